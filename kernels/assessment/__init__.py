@@ -1,0 +1,1 @@
+"""Grading found edges against the experts' marks."""

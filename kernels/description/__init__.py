@@ -1,0 +1,1 @@
+"""What a segment is like, and whether it is within limits."""

@@ -1,0 +1,1 @@
+"""From raw scans to edges: cleaning, noise, picking and warnings."""

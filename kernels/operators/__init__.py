@@ -1,0 +1,1 @@
+"""Gradient operators along the coil, with their projection."""

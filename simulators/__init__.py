@@ -1,0 +1,1 @@
+"""Simulated coils, experts and scanners."""

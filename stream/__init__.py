@@ -1,0 +1,1 @@
+"""All that moves or keeps data."""

@@ -1,0 +1,1 @@
+"""The coilscan command."""

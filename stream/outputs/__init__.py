@@ -1,0 +1,1 @@
+"""Where events go: the terminal and the plant's systems."""

@@ -1,0 +1,1 @@
+"""Where scans come from: files, the simulator, scanners and other programs."""

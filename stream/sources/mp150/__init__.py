@@ -1,0 +1,1 @@
+"""The Raytek / Fluke MP150 line scanner."""

@@ -1,0 +1,1 @@
+"""Stages turn messages into messages; the node loop puts one on ZeroMQ."""

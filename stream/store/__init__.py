@@ -1,0 +1,1 @@
+"""Coils, marks and recordings on disk."""

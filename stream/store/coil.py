@@ -1,0 +1,47 @@
+"""A whole coil in memory, whatever it was read from."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Marks = dict[str, list[float]]
+"""Each expert's positions. An expert who looked and marked nothing has an empty list."""
+
+
+@dataclass(frozen=True)
+class Coil:
+    id: str
+    samples: NDArray[Any]
+    """(scans, pixels) as stored, perhaps memory-mapped. °C = sample × scale + offset."""
+    scale: float = 1.0
+    offset: float = 0.0
+    no_reading: float | None = None
+    """The sample value that stands for no reading, beside NaN and the infinities."""
+    clip: tuple[float, float] | None = None
+    """The lowest and highest sample that the scanner can report."""
+    places: NDArray[np.float64] | None = None
+    """Each pixel's place across the strip, ascending, in any one unit."""
+    distance: NDArray[np.float64] | None = None
+    """Metres from the head for each scan; NaN where unknown."""
+    times_ns: NDArray[np.int64] | None = None
+    """Each scan's acquisition time, in nanoseconds since 1970."""
+    gaps: tuple[tuple[int, int], ...] = ()
+    """(start, count) of lost scans. Their rows keep their places in `samples` and hold no readings."""
+    product: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    """For a recording, the options that it ran with, as keys of the config file."""
+    notes: tuple[str, ...] = ()
+    """What the reader wants the user to know: columns left out, units converted, damage."""
+
+    def celsius(self, start: int = 0, stop: int | None = None) -> NDArray[np.float64]:
+        """A copy of some scans in °C, with NaN wherever there is no reading."""
+        samples = self.samples[start:stop]
+        values: NDArray[np.float64] = samples.astype(np.float64) * self.scale + self.offset
+        values[~np.isfinite(values)] = np.nan
+        if self.no_reading is not None:
+            values[samples == self.no_reading] = np.nan
+        for first, count in self.gaps:
+            values[max(first - start, 0) : max(first + count - start, 0)] = np.nan
+        return values

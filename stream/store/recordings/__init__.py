@@ -1,0 +1,1 @@
+"""One MCAP file for each passage of a coil."""

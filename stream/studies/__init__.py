@@ -1,0 +1,1 @@
+"""Work on stored coils: scoring, tuning, reports and benchmarks."""

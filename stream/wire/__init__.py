@@ -1,0 +1,1 @@
+"""The messages, and the logs and cursors that carry them over ZeroMQ."""
