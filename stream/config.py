@@ -1,0 +1,176 @@
+"""Options, from one TOML file and the flags.
+
+A group of options is a frozen dataclass. Each field is at once a flag and a top-level key of the file, so the
+two cannot drift apart. Beside those keys the file has `[limits.NAME]` and `[products.NAME]` tables. A value
+comes from, in rising order: the group's default, what a coil brings with it, the file, the product, a flag.
+"""
+
+import dataclasses
+import difflib
+import functools
+import tomllib
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
+
+import msgspec
+
+from coilscan.stream.errors import InputError
+
+if TYPE_CHECKING:
+    from coilscan.kernels.description.limits import Limit
+
+Group = TypeVar("Group")
+
+
+def option(default: Any, help: str) -> Any:
+    """A field of a group of options."""
+    return dataclasses.field(default=default, metadata={"help": help})
+
+
+@functools.cache
+def key_types(*groups: type) -> dict[str, Any]:
+    return {
+        field.name: hints[field.name]
+        for group in groups
+        for hints in [get_type_hints(group)]
+        for field in dataclasses.fields(group)
+    }
+
+
+def coil_groups() -> tuple[type, ...]:
+    """The groups that decide a coil's results. A product can set them, and they travel with the coil."""
+    from coilscan.kernels.assessment.settings import Scoring
+    from coilscan.kernels.settings import Settings
+
+    return Settings, Scoring
+
+
+def convert(key: str, value: Any, kind: Any, folder: Path = Path(), *, strict: bool = True) -> Any:
+    """`value` as the type `kind`. A relative path starts at `folder`."""
+    try:
+        return msgspec.convert(
+            value, kind, strict=strict, dec_hook=lambda _, text: folder / Path(text).expanduser()
+        )
+    except msgspec.ValidationError as error:
+        raise InputError(f"{key}: cannot use {value!r}: {error}") from None
+
+
+def build(group: type[Group], values: Mapping[str, Any]) -> Group:
+    """An instance of `group` from those of `values` that are its keys."""
+    types = key_types(group)
+    try:
+        return group(**{key: convert(key, values[key], types[key]) for key in types if key in values})
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def build_limits(values: Mapping[str, Any]) -> "dict[str, Limit]":
+    from coilscan.kernels.description.limits import Limit
+
+    limits = {}
+    for name, table in convert("limits", values.get("limits", {}), dict[str, dict[str, Any]]).items():
+        try:
+            _refuse_unknown(table, key_types(Limit))
+            limits[name] = build(Limit, {"figure": name, **table})
+        except InputError as error:
+            raise InputError(f"[limits.{name}]: {error}") from None
+    return limits
+
+
+def check_coil_settings(values: Mapping[str, Any]) -> None:
+    for group in coil_groups():
+        build(group, values)
+    build_limits(values)
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    flags: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    file: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    path: Path | None = None
+    all_keys: Callable[[], Mapping[str, Any]] = dict
+    """Every command's keys with their types: one file serves all commands."""
+
+    @classmethod
+    def load(
+        cls, path: Path | None, flags: Mapping[str, Any], all_keys: Callable[[], Mapping[str, Any]]
+    ) -> "Config":
+        if path is None:
+            return cls(flags)
+        try:
+            file = _typed(tomllib.loads(path.read_text("utf-8-sig")), all_keys(), path.absolute().parent)
+            products = convert("products", file.get("products", {}), dict[str, dict[str, Any]])
+            check_coil_settings(file)
+            file["products"] = {name: _product(name, table, file) for name, table in products.items()}
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from None
+        except ValueError as error:
+            raise InputError(f"{path}: {error}") from None
+        return cls(flags, file, path, all_keys)
+
+    def reloaded(self) -> "Config":
+        return self.load(self.path, self.flags, self.all_keys)
+
+    def given(self, product: str | None = None, under: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """The keys that somebody has set, laid over those in `under`."""
+        return _merged(under or {}, self.file, self.file.get("products", {}).get(product, {}), self.flags)
+
+    def get(
+        self, group: type[Group], product: str | None = None, under: Mapping[str, Any] | None = None
+    ) -> Group:
+        """The group's options, for a coil of `product` that brings the settings `under`."""
+        return build(group, self.given(product, under))
+
+    def limits(
+        self, product: str | None = None, under: Mapping[str, Any] | None = None
+    ) -> "dict[str, Limit]":
+        return build_limits(self.given(product, under))
+
+    def coil_settings(
+        self, product: str | None = None, under: Mapping[str, Any] | None = None
+    ) -> dict[str, Any]:
+        """Those of the given keys that decide a coil's results."""
+        keys = key_types(*coil_groups())
+        given = self.given(product, under)
+        return {key: value for key, value in given.items() if key in keys or (key == "limits" and value)}
+
+
+def _merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    merged = {key: value for layer in layers for key, value in layer.items()}
+    merged["limits"] = {
+        name: table
+        for layer in layers
+        for name, table in convert("limits", layer.get("limits", {}), dict).items()
+    }
+    return merged
+
+
+def _product(name: str, table: Mapping[str, Any], file: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        product = _typed(table, key_types(*coil_groups()), Path(), tables=("limits",))
+        check_coil_settings(_merged(file, product))
+    except InputError as error:
+        raise InputError(f"[products.{name}]: {error}") from None
+    return product
+
+
+def _typed(
+    table: Mapping[str, Any],
+    types: Mapping[str, Any],
+    folder: Path,
+    tables: tuple[str, ...] = ("limits", "products"),
+) -> dict[str, Any]:
+    values = {key.replace("-", "_"): value for key, value in table.items()}
+    _refuse_unknown(values, [*types, *tables])
+    return {
+        key: value if key in tables else convert(key, value, types[key], folder)
+        for key, value in values.items()
+    }
+
+
+def _refuse_unknown(keys: Iterable[str], known: Iterable[str]) -> None:
+    for key in keys:
+        if key not in known:
+            near = difflib.get_close_matches(key, known, n=1)
+            raise InputError(f"unknown key {key!r}" + (f"; did you mean {near[0]!r}?" if near else ""))
