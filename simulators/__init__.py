@@ -1,1 +1,17 @@
-"""Simulated coils, experts and scanners."""
+"""Simulated coils, experts and scanners. Names load on first use, so that the options import without numpy."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from coilscan.simulators.options import DISTURBANCES, SimOptions
+
+if TYPE_CHECKING:
+    from coilscan.simulators.coil import SimulatedCoil, TrueEdge, simulate_coil
+
+__all__ = ["DISTURBANCES", "SimOptions", "SimulatedCoil", "TrueEdge", "simulate_coil"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        return getattr(import_module("coilscan.simulators.coil"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
