@@ -1,4 +1,4 @@
-"""Simulated coils, experts and scanners. Names load on first use, so that the options import without numpy."""
+"""Simulated coils, experts and scanners. Names load on first use: the options need no numpy."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

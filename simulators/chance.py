@@ -26,7 +26,7 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 
 
 def meander(rng: Generator, along: Floats, shortest: float, longest: float) -> Floats:
-    """A smooth random curve of deviation 1 with periods in a range. It depends on `along`, not its sampling."""
+    """A smooth random curve of deviation 1 with periods in a range, however `along` is sampled."""
     waves = 6
     curve = np.zeros(len(along))
     for _ in range(waves):

@@ -1,7 +1,7 @@
 """Seven simulated experts who mark a coil's edges by eye.
 
-Each has a steadiness of hand and a keenness of eye. All scatter more on a gradual or a weak change, may miss a
-weak one, and mark a few places where nothing changed. They see through the disturbances, as people do.
+Each has a steadiness of hand and a keenness of eye. All scatter more on a gradual or a weak change, may miss
+a weak one, and mark a few places where nothing changed. They see through the disturbances, as people do.
 """
 
 from collections.abc import Sequence
@@ -13,10 +13,10 @@ from coilscan.simulators.chance import Floats
 from coilscan.simulators.strip import Change
 
 EXPERTS = 7
-SCATTER_SCANS = 2.0
-SCATTER_PER_RAMP_SCAN = 0.1
+SCATTER_SCANS = 1.5
+SCATTER_PER_RAMP_SCAN = 0.11
 SMALL_CHANGE_C = 1.5  # a change of this size doubles the scatter
-HALF_SEEN_C = 0.9  # on a strip at 100-200 °C, half of the experts see a change of this size
+HALF_SEEN_C = 0.75  # on a strip at 100-200 °C, half of the experts see a change of this size
 OVERLOOKED_SHARE = 0.02
 EXTRA_MARK_EVERY_SCANS = 12_000
 
@@ -33,7 +33,7 @@ def mark(
     length = along[tail - 1]
     marks = {}
     for number in range(1, EXPERTS + 1):
-        hand, eye = rng.uniform(0.7, 1.3), rng.uniform(0.8, 1.2)
+        hand, eye = rng.uniform(0.5, 1.5), rng.uniform(0.8, 1.2)
         seen = rng.random(len(changes)) < (1 - OVERLOOKED_SHARE) / (1 + (eye * HALF_SEEN_C / sizes) ** 3)
         aimed = (places + hand * scatter * rng.standard_normal(len(changes)))[seen]
         extra = rng.uniform(0, length, rng.poisson(round(length) / EXTRA_MARK_EVERY_SCANS))

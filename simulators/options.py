@@ -61,7 +61,7 @@ class SimOptions:
     width_change: float | None = _disturbance("Share by which the strip's width varies", 0.01, 0.06, 0.5)
     mixed_pixels: float | None = _disturbance("Pixels that see both strip and floor at a border", 1, 3, 50)
     drops: float | None = _disturbance("Water drops in 1,000 scans", 5, 50, 500)
-    steam: float | None = _disturbance("Puffs of steam in 1,000 scans", 0.5, 4, 100)
+    steam: float | None = _disturbance("Puffs of steam in 1,000 scans", 0.3, 2, 100)
     roll_marks: float | None = _disturbance("Depth of periodic roll marks, in % of the span", 2, 10, 50)
     dead_pixels: float | None = _disturbance(
         "Share of pixels that give no reading, or zero", 0.005, 0.02, 0.5
@@ -84,8 +84,8 @@ class SimOptions:
             raise ValueError(f"preset must be clean or harsh, not {self.preset!r}")
         if len(self.temperatures) != 2 or not AMBIENT_C < self.temperatures[0] < self.temperatures[1] <= 3000:
             raise ValueError(
-                f"temperatures must be a low and a higher one, above the floor's {AMBIENT_C:g} °C and at most "
-                f"3,000 °C, not {self.temperatures}"
+                f"temperatures must be a low and a higher one, above the floor's {AMBIENT_C:g} °C and "
+                f"at most 3,000 °C, not {self.temperatures}"
             )
         for name, strengths in DISTURBANCES.items():
             _within(name, getattr(self, name), 0, strengths.most)

@@ -1,6 +1,6 @@
 """What comes between the scene and the numbers: water, steam, noise, faulty pixels, rounding and lost scans.
 
-Each function changes the image in place. These faults follow the clock, not the strip, so they go on in a stop.
+Each function changes the image in place. These faults follow the clock, not the strip: they go on in a stop.
 """
 
 import math
@@ -73,7 +73,7 @@ def _obscure(image: Image, rng: Generator, per_1000_scans: float, kind: Patches,
 
 
 def _add_noise(image: Image, rng: Generator, gain: float) -> None:
-    """Each pixel's own noise, and what a whole scan shares: part of it new each scan, part of it lingering."""
+    """Each pixel's own noise, and what a whole scan shares: partly new each scan, partly lingering."""
     scans, width = image.shape
     pixel_c, scan_c, correlated_c = (
         gain * rng.uniform(0.7, 1.3) * level for level in (PIXEL_NOISE_C, SCAN_NOISE_C, CORRELATED_NOISE_C)

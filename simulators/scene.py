@@ -25,7 +25,7 @@ def find_borders(motion: Motion, strengths: dict[str, float], chance: Chance) ->
     half = np.full(len(along), (1 - strengths["floor"]) / 2)
     if strengths["wander"]:
         rng = chance.of("wander")
-        sway = 0.6 * meander(rng, along, 600, 6000) + 0.1 * meander(rng, along, 40, 300)
+        sway = 0.6 * meander(rng, along, 1000, 10_000) + 0.05 * meander(rng, along, 40, 300)
         centre += strengths["wander"] * np.tanh(sway)
     if strengths["width_change"]:
         rng = chance.of("width")
@@ -97,7 +97,7 @@ class _RollMarks:
 
 
 class _Floor:
-    """Uneven and cold, but for one side that warms and cools, both slowly and at once (a spray, a hot roll)."""
+    """Uneven and cold, but for one side that warms and cools, both slowly and at once (a spray)."""
 
     def __init__(self, rng: Generator, scans: int, view: Image, warmth: float, options: SimOptions) -> None:
         self._cold = (AMBIENT_C + 1.5 * meander(rng, view.astype(float), 0.03, 0.5)).astype(np.float32)

@@ -3,7 +3,7 @@
 A place on the strip is (along, across). `along` counts scans at the line's mean speed from the head, so it is
 metres in another unit; `across` runs from -1 at one border to +1 at the other. Between two changes the strip
 keeps one cross profile, held as a table. A change blends one table into the next. On top lie a slow drift of
-level and wedge, which are no edges. Temperatures are written for 100-200 °C and stretched to the range asked for.
+level and wedge, which are no edges. Temperatures are written for 100-200 °C and stretched to fit.
 """
 
 from dataclasses import dataclass
@@ -91,7 +91,7 @@ class Strip:
         return level, WEDGE_DRIFT_C * gain * meander(rng, along, 2500, 20_000)
 
     def temperatures(self, progress: Floats, across: Image) -> Image:
-        """°C without the drift, for one `progress` a scan and one `across` a pixel (or one row for all scans)."""
+        """°C without the drift, for a `progress` a scan and an `across` a pixel (or one row for all)."""
         behind = progress.astype(np.intp)
         columns = ((across + 1) * (len(ACROSS) // 2) + 0.5).astype(np.intp)
         cells = columns + behind[:, None] * len(ACROSS)
