@@ -1,0 +1,276 @@
+"""Sixteen neighbouring pixels as one value, for use in compiled code.
+
+LLVM's own vectoriser keeps to half of a 512-bit register, and ends each loop in scalar code, which on a scan
+of 130 pixels costs as much as all the rest. It also chooses the order of a sum, and may choose by the arrays'
+addresses. Lanes say outright what is wanted: LLVM maps them to whatever registers the processor has, and
+each operation rounds the same way everywhere, so that results cannot depend on batching.
+
+Lanes take + - * / and comparisons, with lanes of the same type or with a number; `abs`, `min` and `max`; and,
+for the masks that comparisons give, & | ^. Whole numbers are signed: `cast` unsigned samples before any sum.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, register_model
+from numpy.typing import DTypeLike, NDArray
+
+LANES = 16
+_CACHE_LINE_BYTES = 64
+_INDEX = ir.IntType(32)
+
+
+def padded(rows: int, width: int, dtype: DTypeLike) -> NDArray[Any]:
+    """Zeros with room for a whole number of lanes in each row, starting on a cache line."""
+    columns = -(-width // LANES) * LANES
+    size = rows * columns * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _CACHE_LINE_BYTES, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE_BYTES
+    return memory[start : start + size].view(dtype).reshape(rows, columns)
+
+
+class Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), LANES))
+
+
+_MASK = Lanes(types.boolean)
+
+
+def _compiled(typer: Callable[..., Any]) -> Callable[..., Any]:
+    """`typer` takes the types of the arguments, and returns a signature and a function that emits code."""
+    return intrinsic(typer)  # type: ignore[no-any-return]
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def _suffix(vector: Any) -> str:
+    return f"v{vector.count}{vector.element.intrinsic_name}"
+
+
+def _shuffle(builder: Any, vector: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(lanes))([*map(_INDEX, lanes)]))
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
+    if isinstance(kind, Lanes):
+        return value
+    number = context.cast(builder, value, kind, lanes.dtype)
+    first = builder.insert_element(context.get_value_type(lanes)(None), number, _INDEX(0))
+    return _shuffle(builder, first, [0] * LANES)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, reach: int) -> tuple[Any, Any]:
+    """A pointer to the lanes at array[row, column], and the number of columns from there on."""
+    kind = signature.args[0]
+    array = context.make_array(kind)(context, builder, arguments[0])
+    row, column = (context.cast(builder, arguments[i], signature.args[i], types.intp) for i in (1, 2))
+    rows, columns = cgutils.unpack_tuple(builder, array.shape)
+    if context.enable_boundscheck:
+        for index, size in (row, rows), (column, columns), (builder.add(column, column.type(reach)), columns):
+            cgutils.do_boundscheck(context, builder, index, size)
+    pointer = builder.gep(array.data, [builder.add(builder.mul(row, columns), column)], inbounds=True)
+    vector = context.get_value_type(Lanes(kind.dtype))
+    return builder.bitcast(pointer, vector.as_pointer()), builder.sub(columns, column)
+
+
+def _is_table(array: Any) -> bool:
+    return isinstance(array, types.Array) and array.ndim == 2 and array.layout == "C"
+
+
+@_compiled
+def load(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """array[row, column : column + LANES], of a `padded` array."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments, LANES - 1)[0], align=1)
+
+    return (Lanes(array.dtype)(array, row, column), emit) if _is_table(array) else None
+
+
+@_compiled
+def load_within(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """The same of any C-contiguous array: lanes past the row's end are zero, and their memory is not read."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer, left = _address(context, builder, signature, arguments, 0)
+        vector = context.get_value_type(signature.return_type)
+        result = cgutils.alloca_once(builder, vector)
+        with builder.if_else(builder.icmp_signed(">=", left, left.type(LANES)), likely=True) as (whole, part):
+            with whole:
+                builder.store(builder.load(pointer, align=1), result)
+            with part:
+                limit = _spread(context, builder, left, types.intp, Lanes(types.int32))
+                inside = builder.icmp_signed("<", limit.type([*map(_INDEX, range(LANES))]), limit)
+                name = f"llvm.masked.load.{_suffix(vector)}.p0"
+                builder.store(_call(builder, name, vector, pointer, _INDEX(1), inside, vector(None)), result)
+        return builder.load(result)
+
+    return (Lanes(array.dtype)(array, row, column), emit) if _is_table(array) else None
+
+
+@_compiled
+def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[3], _address(context, builder, signature, arguments, LANES - 1)[0], align=1)
+
+    fits = _is_table(array) and array.mutable and lanes == Lanes(array.dtype)
+    return (types.none(array, row, column, lanes), emit) if fits else None
+
+
+@_compiled
+def cast(_: Any, value: Any, dtype: Any) -> Any:
+    """Lanes, or one number in every lane, as a numpy type or as the type of an array's items."""
+    source, target = getattr(value, "dtype", value), dtype.dtype
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if not isinstance(value, Lanes) or source == target:
+            return _spread(context, builder, arguments[0], value, Lanes(target))
+        if isinstance(source, types.Float):
+            resize = builder.fpext if source.bitwidth < target.bitwidth else builder.fptrunc
+            convert = resize if isinstance(target, types.Float) else builder.fptosi
+        elif isinstance(target, types.Float):
+            convert = builder.sitofp if getattr(source, "signed", False) else builder.uitofp
+        else:
+            convert = builder.sext if getattr(source, "signed", False) else builder.zext
+        return convert(arguments[0], context.get_value_type(signature.return_type))
+
+    return Lanes(target)(value, dtype), emit
+
+
+@_compiled
+def is_whole(_: Any, array: Any) -> Any:
+    """Whether the array holds whole numbers: a constant, so that the other branch is compiled away."""
+    return types.boolean(array), lambda *_: ir.IntType(1)(int(isinstance(array.dtype, types.Integer)))
+
+
+@_compiled
+def lane_numbers(_: Any) -> Any:
+    """0 to LANES - 1, as float32."""
+    return Lanes(types.float32)(), lambda *_: ir.VectorType(ir.FloatType(), LANES)(
+        [*map(float, range(LANES))]
+    )
+
+
+@_compiled
+def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(*arguments[:2], _spread(context, builder, arguments[2], otherwise, chosen))
+
+    return chosen(mask, chosen, otherwise), emit
+
+
+@_compiled
+def add_product(_: Any, base: Any, left: Any, right: Any) -> Any:
+    """base + left * right, in one instruction where the processor has it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        factor = _spread(context, builder, arguments[2], right, base)
+        name = f"llvm.fmuladd.{_suffix(factor.type)}"
+        return _call(builder, name, factor.type, arguments[1], factor, arguments[0])
+
+    return (base(base, left, right), emit) if base == left else None
+
+
+def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
+    def typer(_: Any, lanes: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            [vector] = arguments
+            while (half := vector.type.count // 2) > 0:
+                halves = (
+                    _shuffle(builder, vector, range(half)),
+                    _shuffle(builder, vector, range(half, 2 * half)),
+                )
+                vector = combine(builder, *halves)
+            return builder.extract_element(vector, _INDEX(0))
+
+        return (lanes.dtype(lanes), emit) if isinstance(lanes.dtype, types.Float) else None
+
+    return _compiled(typer)
+
+
+def _keeps_first_unless(comparison: str) -> Callable[[Any, Any, Any], Any]:
+    """As Python's min and max: a NaN in second place is passed over."""
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, b, a), b, a)
+
+
+total = _reduction(ir.IRBuilder.fadd)
+lowest = _reduction(_keeps_first_unless("<"))
+highest = _reduction(_keeps_first_unless(">"))
+
+
+@_compiled
+def count(_: Any, mask: Any) -> Any:
+    """How many lanes are true."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(arguments[0], ir.IntType(LANES))
+        return builder.zext(builder.ctpop(bits), context.get_value_type(types.intp))
+
+    return (types.intp(mask), emit) if mask == _MASK else None
+
+
+def _define(function: Any, on_floats: Any, on_wholes: Any = None, result: Lanes | None = None) -> None:
+    """Let a Python operator take lanes first, and lanes of the same type or a number second."""
+
+    class Template(AbstractTemplate):  # type: ignore[misc]
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            if not arguments or not isinstance(lanes := arguments[0], Lanes):
+                return None
+            alike = all(other == lanes or isinstance(other, types.Number) for other in arguments)
+            return (result or lanes)(*arguments) if alike else None
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = signature.args[0]
+        vectors = [
+            _spread(context, builder, *pair, lanes) for pair in zip(arguments, signature.args, strict=True)
+        ]
+        return (on_floats if isinstance(lanes.dtype, types.Float) else on_wholes)(builder, *vectors)
+
+    infer_global(function)(Template)
+    for kinds in (Lanes,), (Lanes, Lanes), (Lanes, types.Number):
+        lower_builtin(function, *kinds)(emit)
+
+
+def _define_comparison(function: Any, symbol: str) -> None:
+    on_floats = ir.IRBuilder.fcmp_unordered if symbol == "!=" else ir.IRBuilder.fcmp_ordered
+    _define(
+        function,
+        lambda builder, a, b: on_floats(builder, symbol, a, b),
+        lambda builder, a, b: builder.icmp_signed(symbol, a, b),
+        _MASK,
+    )
+
+
+for _name, _on_floats, _on_wholes in (
+    ("add", ir.IRBuilder.fadd, ir.IRBuilder.add),
+    ("sub", ir.IRBuilder.fsub, ir.IRBuilder.sub),
+    ("mul", ir.IRBuilder.fmul, ir.IRBuilder.mul),
+    ("truediv", ir.IRBuilder.fdiv, None),
+    ("and", None, ir.IRBuilder.and_),
+    ("or", None, ir.IRBuilder.or_),
+    ("xor", None, ir.IRBuilder.xor),
+):
+    _define(getattr(operator, f"__{_name}__"), _on_floats, _on_wholes)
+    _define(getattr(operator, f"__i{_name}__"), _on_floats, _on_wholes)
+for _name, _symbol in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}.items():
+    _define_comparison(getattr(operator, _name), _symbol)
+_define(min, _keeps_first_unless("<"))
+_define(max, _keeps_first_unless(">"))
+_define(abs, lambda builder, a: _call(builder, f"llvm.fabs.{_suffix(a.type)}", a.type, a))

@@ -1,0 +1,68 @@
+"""What every algorithm offers: a resumable step that takes scans and gives one value for each, `lag` late."""
+
+import math
+from collections.abc import Callable, Iterator
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from coilscan.kernels.compile import frozen
+
+BLOCK_BYTES = 256 * 2**10
+WINDOW_LIMIT_SAMPLES = 2**28
+
+
+class Operator:
+    step: Callable[[Any, NDArray[Any], NDArray[np.float64]], None]
+    """step(state, scans, out), compiled. `scans` is C-contiguous, (rows, width), and of `dtype`."""
+    state: Any
+    dtype: np.dtype[Any]
+    lag: int
+    """out[i] belongs to the scan `lag` before scans[i]."""
+    picks_edges: ClassVar[bool] = False
+    """If so, each positive value is an edge at that very scan. If not, the values are a projection."""
+
+    def advance(self, scans: NDArray[Any]) -> NDArray[np.float64]:
+        """The values for scans of any layout and real type."""
+        out = np.empty(len(scans))
+        for start, block in blocks(scans, self.dtype):
+            self.step(self.state, block, out[start : start + len(block)])
+        return out
+
+
+def blocks(scans: NDArray[Any], dtype: np.dtype[Any]) -> Iterator[tuple[int, NDArray[Any]]]:
+    """(first row, rows) as kernels take them: the array itself if it fits, or else small converted copies."""
+    if scans.dtype == dtype and scans.flags.c_contiguous and scans.flags.aligned:
+        yield 0, frozen(scans)
+        return
+    rows = max(BLOCK_BYTES // (scans.shape[1] * dtype.itemsize), 16)
+    for start in range(0, len(scans), rows):
+        yield start, frozen(scans[start : start + rows].astype(dtype, order="C"))
+
+
+def float_type(dtype: DTypeLike) -> np.dtype[Any]:
+    """The narrower of float32 and float64 that holds every sample of this type."""
+    return np.dtype(np.float32 if np.can_cast(dtype, np.float32) else np.float64)
+
+
+def missing_sample(no_reading: float | None, dtype: DTypeLike) -> float:
+    """`no_reading` as a sample of this type stores it; NaN, which equals no sample, if there is none."""
+    if no_reading is None:
+        return math.nan
+    if np.dtype(dtype).kind == "f":
+        with np.errstate(over="ignore"):
+            return float(np.dtype(dtype).type(no_reading))
+    span = np.iinfo(np.uint8 if np.dtype(dtype).kind == "b" else np.dtype(dtype))
+    return float(no_reading) if span.min <= no_reading <= span.max and no_reading % 1 == 0 else math.nan
+
+
+def half_length(length: int, width: int) -> int:
+    if not isinstance(length, Integral) or length < 3 or length % 2 == 0:
+        raise ValueError(f"length must be an odd whole number of scans, at least 3, not {length!r}")
+    if length * max(width, 16) > WINDOW_LIMIT_SAMPLES:
+        raise ValueError(
+            f"length {length} × {width} pixels is over the limit of {WINDOW_LIMIT_SAMPLES:,} samples"
+        )
+    return int(length) // 2

@@ -1,0 +1,254 @@
+"""The recursive box-car gradient with its projection.
+
+For each pixel the gradient is the mean of the h scans after a scan minus the mean of the h before it, and the
+projection is its root mean square over the pixels. The last 2h + 1 scans wait in a ring, as they came. A new
+scan changes each running sum by four samples, whatever h is. There are two ways to keep the sums:
+
+*Complete*: no reading is missing from the window. One sum a pixel, after minus before, is all that it takes;
+for whole-number samples it is an exact int32.
+
+*Gapped*: each half keeps its own sum and its count of readings. The division is done only for those lanes
+whose counts have changed, so a dead pixel or the floor beside the strip costs little.
+
+The complete way does not look for gaps: a missing reading spoils its result, and the scan is then done again
+the gapped way, from sums taken afresh. That way is kept for at least a window, which pays for the summing.
+
+A float sum remembers the rounding of the largest value that has passed through it. So the sums are also taken
+afresh when they collapse, as they do when a spike leaves, and at fixed scan numbers. All of these choices
+follow from the samples alone, never from where a batch ends.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from coilscan.kernels.compile import helper, step
+from coilscan.kernels.lanes import (
+    LANES,
+    add_product,
+    cast,
+    count,
+    is_whole,
+    load,
+    load_within,
+    padded,
+    store,
+    total,
+    where,
+)
+from coilscan.kernels.operators import DEFAULT_LENGTH
+from coilscan.kernels.operators.base import Operator, float_type, half_length, missing_sample
+
+RESUM_WINDOWS = 512
+COLLAPSE = 2.0**-32
+"""Squared sums this far below their peak have lost 16 of their 53 bits."""
+
+# The book: what a step carries over to the next, beside its sums.
+_TAKEN, _GAPPED_UNTIL, _RESUM_AT, _PEAK, _COUNTING, _NO_READING = range(6)
+# Rows of the gapped sums. A share is 1 / readings, or 0 while either half has none.
+_AFTER, _BEFORE, _AFTER_READINGS, _BEFORE_READINGS, _AFTER_SHARE, _BEFORE_SHARE = range(6)
+
+Table = NDArray[Any]
+
+
+@helper(inline=True)
+def _slots(newest: int, length: int) -> tuple[int, int]:
+    """Where the ring holds the scan that leaves the after half, and the one that enters the before half."""
+    centre = newest - length // 2
+    centre += length if centre < 0 else 0
+    return centre, (centre if centre else length) - 1
+
+
+@helper(inline=True)
+def _readings(samples: Any, no_reading: float) -> tuple[Any, Any]:
+    """The samples as float64 with zero for no reading, and which of them are readings."""
+    values = cast(samples, np.float64)
+    valid = (abs(values) < math.inf) & (values != no_reading)
+    return where(valid, values, 0.0), valid
+
+
+@helper(inline=True)
+def _accumulate(
+    sums: Table, column: int, after: Any, before: Any, squares: Any, sizes: Any
+) -> tuple[Any, Any]:
+    gradient = after * load(sums, _AFTER_SHARE, column) - before * load(sums, _BEFORE_SHARE, column)
+    size = abs(after) + abs(before)
+    return add_product(squares, gradient, gradient), add_product(sizes, size, size)
+
+
+@helper(inline=True)
+def _share(sums: Table, column: int, after_readings: Any, before_readings: Any) -> int:
+    """Store new counts with their shares, and return by how many pixels the projection has grown."""
+    counted = count(load(sums, _AFTER_SHARE, column) > 0.0)
+    both = after_readings * before_readings
+    inverse = where(both > 0.0, cast(1.0, sums) / both, 0.0)
+    store(sums, _AFTER_READINGS, column, after_readings)
+    store(sums, _BEFORE_READINGS, column, before_readings)
+    store(sums, _AFTER_SHARE, column, inverse * before_readings)
+    store(sums, _BEFORE_SHARE, column, inverse * after_readings)
+    return count(both > 0.0) - counted  # type: ignore[no-any-return]
+
+
+@helper
+def _project_afresh(book: Table, ring: Table, sums: Table, newest: int) -> float:
+    """Take the gapped sums from the ring, and return the sum of the squared gradients."""
+    length = len(ring)
+    squares = sizes = cast(0.0, sums)
+    for column in range(0, ring.shape[1], LANES):
+        after = before = after_readings = before_readings = cast(0.0, sums)
+        for age in range(length):
+            slot = newest - age + (length if age > newest else 0)
+            values, valid = _readings(load(ring, slot, column), book[_NO_READING])
+            if age < length // 2:
+                after += values
+                after_readings += cast(valid, sums)
+            elif age > length // 2:
+                before += values
+                before_readings += cast(valid, sums)
+        store(sums, _AFTER, column, after)
+        store(sums, _BEFORE, column, before)
+        book[_COUNTING] += _share(sums, column, after_readings, before_readings)
+        squares, sizes = _accumulate(sums, column, after, before, squares, sizes)
+    book[_RESUM_AT] = book[_TAKEN] + RESUM_WINDOWS * length
+    book[_PEAK] = total(sizes)
+    return total(squares)  # type: ignore[no-any-return]
+
+
+@helper(inline=True)
+def _run_complete(book: Table, ring: Table, differences: Table, scans: Table, out: Table, first: int) -> int:
+    """Take scans from `first` on. Stops at a row that needs the gapped way, with that row in the ring."""
+    length, width = len(ring), scans.shape[1]
+    exact = is_whole(differences)
+    has_marker = not math.isnan(book[_NO_READING])
+    marker = cast(book[_NO_READING] if has_marker else 0.0, differences)
+    padding_hits = ring.shape[1] - width if book[_NO_READING] == 0 else 0
+    to_mean = 1.0 / (width * (length // 2) ** 2)
+    slot = int(book[_TAKEN]) % length
+    last = len(scans) if exact else min(len(scans), first + int(book[_RESUM_AT] - book[_TAKEN]))
+    peak = book[_PEAK]
+    row = first
+    while row < len(scans):
+        centre, entering = _slots(slot, length)
+        squares = cast(0.0, out)
+        hits = 0
+        for column in range(0, width, LANES):
+            samples = load_within(scans, row, column)
+            new = cast(samples, differences)
+            gained = new - cast(load(ring, centre, column), differences)
+            lost = cast(load(ring, entering, column), differences) - cast(
+                load(ring, slot, column), differences
+            )
+            difference = load(differences, 0, column) + (gained - lost)
+            store(ring, slot, column, samples)
+            store(differences, 0, column, difference)
+            squares = add_product(squares, cast(difference, out), cast(difference, out))
+            if has_marker:
+                hits += count(new == marker)
+        energy = total(squares)
+        if hits > padding_hits:
+            break
+        if not exact:
+            peak = max(peak, energy)
+            if row >= last or not peak * COLLAPSE <= energy < math.inf:
+                break
+        out[row] = math.sqrt(energy * to_mean)
+        slot = slot + 1 if slot + 1 < length else 0
+        row += 1
+    book[_PEAK] = peak
+    book[_TAKEN] += row - first
+    return row
+
+
+@helper(inline=True)
+def _take_gapped(book: Table, ring: Table, sums: Table, scans: Table, row: int, slot: int) -> float:
+    """Take one scan, and return the sum of the squared gradients."""
+    no_reading = book[_NO_READING]
+    centre, entering = _slots(slot, len(ring))
+    squares = sizes = cast(0.0, sums)
+    readings = 0
+    for column in range(0, ring.shape[1], LANES):
+        samples = load_within(scans, row, column)
+        new, new_valid = _readings(samples, no_reading)
+        middle, middle_valid = _readings(load(ring, centre, column), no_reading)
+        older, older_valid = _readings(load(ring, entering, column), no_reading)
+        oldest, oldest_valid = _readings(load(ring, slot, column), no_reading)
+        after = load(sums, _AFTER, column) + (new - middle)
+        before = load(sums, _BEFORE, column) + (older - oldest)
+        store(ring, slot, column, samples)
+        store(sums, _AFTER, column, after)
+        store(sums, _BEFORE, column, before)
+        readings += count(new_valid)
+        if count((new_valid ^ middle_valid) | (older_valid ^ oldest_valid)):
+            book[_COUNTING] += _share(
+                sums,
+                column,
+                load(sums, _AFTER_READINGS, column) + cast(new_valid, sums) - cast(middle_valid, sums),
+                load(sums, _BEFORE_READINGS, column) + cast(older_valid, sums) - cast(oldest_valid, sums),
+            )
+        squares, sizes = _accumulate(sums, column, after, before, squares, sizes)
+    if readings < (scans.shape[1] if no_reading == 0 else ring.shape[1]):
+        book[_GAPPED_UNTIL] = book[_TAKEN] + len(ring)
+    size = total(sizes)
+    book[_PEAK] = max(book[_PEAK], size)
+    trusted = book[_PEAK] * COLLAPSE <= size < math.inf and book[_TAKEN] < book[_RESUM_AT]
+    return total(squares) if trusted else math.nan  # type: ignore[no-any-return]
+
+
+@step
+def boxcar_step(state: tuple[Table, Table, Table, Table], scans: Table, out: Table) -> None:
+    book, ring, differences, sums = state
+    length = len(ring)
+    overhanging = min(length - 1 - int(book[_TAKEN]), len(scans))
+    # Padding reads as zero: a reading with no gradient, unless zero stands for no reading.
+    padding = 0 if book[_NO_READING] == 0 else ring.shape[1] - scans.shape[1]
+    row = 0
+    while row < len(scans):
+        complete = book[_TAKEN] > book[_GAPPED_UNTIL]
+        if complete:
+            row = _run_complete(book, ring, differences, scans, out, row)
+            if row == len(scans):
+                break
+            book[_GAPPED_UNTIL] = book[_TAKEN] + length
+        slot = int(book[_TAKEN]) % length
+        energy = math.nan if complete else _take_gapped(book, ring, sums, scans, row, slot)
+        if math.isnan(energy):
+            energy = _project_afresh(book, ring, sums, slot)
+        out[row] = math.sqrt(energy / (book[_COUNTING] - padding))
+        if book[_TAKEN] == book[_GAPPED_UNTIL]:
+            squares = cast(0.0, sums)
+            for column in range(0, ring.shape[1], LANES):
+                difference = load(sums, _AFTER, column) - load(sums, _BEFORE, column)
+                store(differences, 0, column, cast(difference, differences))
+                squares = add_product(squares, difference, difference)
+            book[_PEAK] = total(squares)
+        book[_TAKEN] += 1
+        row += 1
+    for row in range(overhanging):
+        out[row] = math.nan
+
+
+class BoxCar(Operator):
+    step = staticmethod(boxcar_step)
+
+    def __init__(
+        self,
+        width: int,
+        dtype: DTypeLike,
+        length: int = DEFAULT_LENGTH,
+        no_reading: float | None = None,
+        **_: Any,
+    ) -> None:
+        half = self.lag = half_length(length, width)
+        exact = np.dtype(dtype) in (np.uint8, np.uint16) and half < 2**15
+        self.dtype = np.dtype(dtype) if exact else float_type(dtype)
+        book = np.zeros(6)
+        book[_GAPPED_UNTIL], book[_RESUM_AT] = -1, RESUM_WINDOWS * length
+        book[_NO_READING] = missing_sample(no_reading, dtype)
+        differences = padded(1, width, np.int32 if exact else np.float64)
+        self.state = book, padded(length, width, self.dtype), differences, padded(6, width, np.float64)
+
+    @property
+    def taps(self) -> NDArray[np.float64]:
+        return np.sign(np.arange(-self.lag, self.lag + 1)) / self.lag
