@@ -12,7 +12,7 @@ MAX_SPAN_SCANS = 150
 
 @dataclass(frozen=True, kw_only=True)
 class Scoring:
-    """How found edges are graded."""
+    """Scoring"""
 
     membership: Membership = field(
         default="dci", metadata={"help": "How a found edge's distance from its ideal edge becomes credit."}
