@@ -1,1 +1,38 @@
-"""Arrays in, numbers out: segmentation and assessment."""
+"""Arrays in, numbers out: segmentation and assessment.
+
+Names load when first used, so that a command which needs only the settings does not wait for numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from coilscan.kernels.assessment import assess, consensus
+    from coilscan.kernels.detection.whole import segment, sweep, warm_up
+    from coilscan.kernels.operators.projection import projection
+    from coilscan.kernels.segmenter import Segmenter
+    from coilscan.kernels.settings import Settings
+
+__all__ = ["Segmenter", "Settings", "assess", "consensus", "projection", "segment", "sweep", "warm_up"]
+
+_MODULES = {
+    "Segmenter": "segmenter",
+    "Settings": "settings",
+    "assess": "assessment",
+    "consensus": "assessment",
+    "projection": "operators.projection",
+    "segment": "detection.whole",
+    "sweep": "detection.whole",
+    "warm_up": "detection.whole",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
