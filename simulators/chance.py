@@ -1,5 +1,6 @@
 """Randomness for one coil. Every cause has a stream of its own, so switching one never alters another."""
 
+import math
 import zlib
 from dataclasses import dataclass
 
@@ -31,7 +32,7 @@ def meander(rng: Generator, along: Floats, shortest: float, longest: float) -> F
     curve = np.zeros(len(along))
     for _ in range(waves):
         curve += np.sin(2 * np.pi * (along / log_uniform(rng, shortest, longest) + rng.random()))
-    return curve / np.sqrt(waves / 2)
+    return curve / math.sqrt(waves / 2)
 
 
 def correlated_noise(rng: Generator, count: int, memory_scans: float) -> Floats:

@@ -64,8 +64,8 @@ def _speeds(rng: Generator, scans: int, ratio: float) -> Floats:
 
 def _travel(speed: Floats) -> Floats:
     """Places from 0 to scans - 1, spaced as the speed says."""
-    along = np.cumsum(speed) - speed[0]
-    return along * ((len(along) - 1) / along[-1]) if len(along) > 1 else along
+    along: Floats = np.cumsum(speed) - speed[0]
+    return along * ((len(along) - 1) / float(along[-1] or 1))
 
 
 def _halt(rng: Generator, along: Floats, changes: list[float]) -> int:

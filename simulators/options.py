@@ -33,6 +33,8 @@ def _disturbance(meaning: str, low: float, high: float, most: float) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class SimOptions:
+    """Simulated coils"""
+
     seed: int = field(default=0, metadata={"help": "The same seed gives the same coils"})
     coils: int | None = field(default=None, metadata={"help": "How many coils to simulate"})
     scans: int = field(

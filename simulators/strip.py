@@ -144,9 +144,13 @@ def _shape(rng: Generator, kind: Kind) -> Floats:
         case "crown":
             return 1 / 3 - ACROSS**2
         case "buckle":  # over-rolled bands: one in the centre, or a pair out to the quarters or the borders
-            return np.exp(-0.5 * ((np.abs(ACROSS) - rng.choice([0, 0.5, 0.85])) / rng.uniform(0.1, 0.2)) ** 2)
+            return _band(np.abs(ACROSS) - rng.choice([0, 0.5, 0.85]), rng.uniform(0.1, 0.2))
         case "streak":  # a blocked or a leaking coolant nozzle
-            return np.exp(-0.5 * ((ACROSS - rng.uniform(-0.8, 0.8)) / rng.uniform(0.04, 0.1)) ** 2)
+            return _band(ACROSS - rng.uniform(-0.8, 0.8), rng.uniform(0.04, 0.1))
+
+
+def _band(from_centre: Floats, deviation: float) -> Floats:
+    return np.exp(-0.5 * (from_centre / deviation) ** 2)
 
 
 def _rms(values: Floats) -> float:

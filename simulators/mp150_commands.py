@@ -1,0 +1,97 @@
+"""The MP150's command side: frames in, answers out, and the settings that they leave behind.
+
+Written from the maker's protocol manual, without a device. Where the manual gives no text for an answer, a
+query echoes the command that would set the value. Like the scanner, this acknowledges illegal combinations.
+"""
+
+import re
+
+ACK, NAK, ETB = b"\x06", b"\x15", b"\x17"
+FRAME_START, FRAME_END = 0x01, 0x04
+MAX_PIXELS_PER_S = 40_960  # at a field of view of 90°
+
+_SETTINGS = {
+    "DM": "B|W|WT2",
+    "PM": "[1-5]",
+    "FQ": "0[2-9][0-9]|1[0-4][0-9]|150",
+    "SB0": "[0-9]{4}",
+    "ST0": "[0-9]{4}",
+    "LM": "0?[19]",  # the layout of the mode with a line counter is not published
+    "RM": "B",
+    "LC": "[0-9]{3}",
+    "ZM": "[0-9]{2}",
+    "VF": "[01]",
+}
+
+
+def frame(text: str) -> bytes:
+    body = bytes([FRAME_START, *text.encode("latin-1"), FRAME_END])
+    return body + bytes([sum(body) % 256 | 0x80])
+
+
+class Registers:
+    def __init__(self, model_range: tuple[int, int], firmware: str) -> None:
+        self.model_range, self.firmware = model_range, firmware
+        self.errors = 0
+        self._reset()
+
+    def _reset(self) -> None:
+        low, high = self.model_range
+        self.values = {"DM": "B", "PM": "3", "FQ": "050", "LM": "1", "VF": "0", "RM": "", "LC": "", "ZM": ""}
+        self.values |= {"SB0": f"{low:04d}", "ST0": f"{high:04d}"}
+
+    def answer(self, text: str, *, fault_persists: bool) -> bytes:
+        if text == "GES":
+            return ACK + frame(f"ES{self.errors:X}")
+        if text == "ES":
+            self.errors = self.errors if fault_persists else 0
+            return ACK
+        if self.errors:
+            return ETB
+        if text.startswith("G"):
+            value = self._readable().get(text[1:])
+            return NAK if value is None else ACK + frame(text[1:] + value)
+        if text == "FD":
+            self._reset()
+        for name, legal in _SETTINGS.items():
+            if match := re.fullmatch(f"{name}({legal})", text):
+                self.values[name] = match[1]
+                return ACK
+        return ACK if text in ("PS", "FD") else NAK
+
+    def _readable(self) -> dict[str, str]:
+        low, high = self.model_range
+        facts = {"ID": "MP150 emulator", "VM": self.firmware, "RB": f"{low:04d}", "RF": f"{high:04d}"}
+        if float(self.firmware) >= 3.48:
+            facts["FQC"] = f"{self.rate_hz:03d}"
+        return self.values | facts
+
+    @property
+    def pixels(self) -> int:
+        return 32 << int(self.values["PM"])
+
+    @property
+    def view_degrees(self) -> int:
+        return 45 if self.values["VF"] == "1" else 90
+
+    @property
+    def rate_hz(self) -> int:
+        """What an illegal combination does is not published. Here the lines come too slowly."""
+        return min(int(self.values["FQ"]), MAX_PIXELS_PER_S * self.view_degrees // 90 // self.pixels)
+
+    @property
+    def framed(self) -> bool:
+        return self.values["LM"].endswith("9")
+
+    @property
+    def continuous(self) -> bool:
+        return (self.values["RM"], self.values["LC"], self.values["ZM"]) == ("B", "001", "00")
+
+    @property
+    def coding(self) -> tuple[str, float, float]:
+        """A pixel's type on the wire, and the scale and offset that make it °C."""
+        if self.values["DM"] == "W":
+            return "<u2", 1.0, 0.0
+        low, high = int(self.values["SB0"]), int(self.values["ST0"])
+        dtype, top = ("u1", 255) if self.values["DM"] == "B" else (">u2", 65_535)
+        return dtype, max(high - low, 1) / top, float(low)
