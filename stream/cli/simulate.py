@@ -21,8 +21,9 @@ DEFAULT_COILS = 10
 class Destination:
     """Output"""
 
-    out: Path | None = option(
-        None, f"the folder to write to ({DEFAULT_COILS} coils, unless --coils is given)"
+    out: Path | None = field(
+        default=None,
+        metadata={"help": f"the folder to write to ({DEFAULT_COILS} coils, unless --coils is given)"},
     )
 
 
