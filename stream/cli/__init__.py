@@ -1,6 +1,6 @@
 """The coilscan command.
 
-Each command is a module of this package, imported only when it is chosen. It has a docstring, which is its help, and:
+Each command is a module of this package, imported only when it is chosen. Its docstring is its help. It has:
 
     GROUPS                  the groups of options that it takes (see `coilscan.stream.config`)
     arguments(parser)       adds its positional arguments

@@ -1,0 +1,48 @@
+"""How long scans take from their acquisition to the scorer having handled them."""
+
+import collections
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coilscan.stream.wire.messages import Health, Results
+
+STAMP_COLUMNS = ("due_ns", "segmenter_received_ns", "scorer_received_ns", "handled_ns")
+
+_WINDOW_REPORTS = 8
+_SAMPLES_A_REPORT = 512
+
+
+class LatencyMeter:
+    """The hot path only appends. `keep` is given every scan's `STAMP_COLUMNS`, a few times a second."""
+
+    def __init__(self, keep: Callable[[NDArray[np.int64]], object] | None = None) -> None:
+        self._keep = keep
+        self._due: list[bytes] = []
+        self._stamps: list[tuple[int, int, int]] = []
+        self._received: list[tuple[int, int]] = []
+        self._window: collections.deque[NDArray[np.int64]] = collections.deque(maxlen=_WINDOW_REPORTS)
+
+    def received(self, results: Results, now_ns: int) -> None:
+        self._due.append(results.due_ns)
+        self._received.append((results.received_ns, now_ns))
+
+    def handled(self, now_ns: int) -> None:
+        for received in self._received:
+            self._stamps.append((*received, now_ns))
+        self._received.clear()
+
+    def report(self, health: Health) -> None:
+        due = np.frombuffer(b"".join(self._due), "<i8")
+        stamps = np.array(self._stamps, np.int64).reshape(-1, 3)
+        stamps = stamps.repeat([len(batch) // 8 for batch in self._due], axis=0)
+        self._due, self._stamps = [], []
+        if self._keep and len(due):
+            self._keep(np.column_stack([due, stamps]))
+        every = len(due) // _SAMPLES_A_REPORT + 1
+        self._window.append(stamps[::every, -1] - due[::every])
+        latencies = np.sort(np.concatenate(self._window))
+        if len(latencies):
+            health.latency_p50_ms = round(int(latencies[len(latencies) // 2]) / 1e6, 3)
+            health.latency_p99_ms = round(int(latencies[len(latencies) * 99 // 100]) / 1e6, 3)

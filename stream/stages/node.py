@@ -1,0 +1,211 @@
+"""The one loop that puts any stage on ZeroMQ.
+
+It sleeps until an input or a consumer has something to say, hands messages to the stage and appends the answers
+to the node's log. A few times a second it beats: it renews cursors, gathers health and notices silence.
+
+A coil is released upstream only when every required consumer downstream has released it in turn. So whichever
+node dies, the coils that it had not seen through are still in the log before it.
+"""
+
+import collections
+import logging
+import os
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import zmq
+
+from coilscan.stream.stages.stage import Stage
+from coilscan.stream.wire.inputs import Input
+from coilscan.stream.wire.messages import CoilEnd, Control, Health, Message, Reply, Silence, WireError
+from coilscan.stream.wire.producer import BEAT_S, Producer
+
+log = logging.getLogger(__name__)
+
+_RATE_BEATS = 8
+_COMPLAINTS_A_SECOND = 1
+_POLLIN = int(zmq.POLLIN)
+
+
+class Node:
+    """`sink` is a second stage that sees what the first one sends."""
+
+    def __init__(
+        self,
+        name: str,
+        role: str,
+        stage: Stage,
+        inputs: Sequence[Input],
+        producer: Producer | None = None,
+        sink: Stage | None = None,
+    ) -> None:
+        self.health = Health(name=name, role=role)
+        self.stopping = False
+        self._stage, self._inputs, self._producer, self._sink = stage, inputs, producer, sink
+        self._origins = range(len(inputs))
+        self._ended: dict[int, int] = {}
+        """For each passage that has ended upstream and is not yet released, where our log stood then."""
+        self._silent: set[int] = set()
+        self._progress: collections.deque[tuple[float, int]] = collections.deque(maxlen=_RATE_BEATS)
+        self._last_scan_s: float | None = None
+        self._next_beat_s = 0.0
+        self._bad = 0
+        self._complained_s = -1e9
+
+    def stop(self) -> None:
+        """Make `run` return soon. Safe from a signal handler or another thread."""
+        self.stopping = True
+
+    def run(self, linger_s: float = 0.0) -> bool:
+        """True if the inputs ended and all was delivered. Once stopped, serve consumers for up to `linger_s`."""
+        while not (self.stopping or all(source.exhausted for source in self._inputs)):
+            self.step()
+        finished = not self.stopping
+        self._origins = range(0)
+        self._send(self._stage.close(), time.time_ns())
+        self._beat(time.monotonic())
+        if producer := self._producer:
+            if finished:
+                producer.finish()
+            while not (self.stopping or producer.delivered):
+                self.step()
+            finished = producer.delivered
+            deadline_s = time.monotonic() + linger_s
+            while not finished and producer.released < producer.log.end and time.monotonic() < deadline_s:
+                self.step()
+        if self._sink:
+            self._sink.close()
+        for source in self._inputs:
+            source.close(finished)
+        return finished
+
+    def step(self) -> None:
+        """Wait for one thing to happen, or for the next beat, and deal with it."""
+        now_s = time.monotonic()
+        if now_s >= self._next_beat_s:
+            self._beat(now_s)
+        wait_s = self._next_beat_s - now_s
+        producer = self._producer
+        congested = producer is not None and producer.congested
+        origins: dict[Any, int] = {}
+        due: tuple[int, int] | None = None
+        for origin in self._origins:
+            source = self._inputs[origin]
+            if source.live or not congested:
+                for waitable in source.waitables():
+                    origins[waitable] = origin
+                if (due_ns := source.due_ns()) is not None:
+                    due = origin, due_ns
+                    wait_s = min(wait_s, (due_ns - time.time_ns()) / 1e9)
+        if producer:
+            origins[producer.socket] = -1
+        # ZeroMQ waits in whole milliseconds, so the rest of the way to a due scan is slept.
+        wait_ms = int(wait_s * 1000 - 0.2) if due else int(wait_s * 1000) + 1
+        ready = zmq.zmq_poll([(waitable, _POLLIN) for waitable in origins], max(wait_ms, 0))
+        for waitable, _ in ready:
+            if origins[waitable] < 0:
+                self._serve()
+            else:
+                self._receive(origins[waitable], waitable)
+        if due:
+            early_s = (due[1] - time.time_ns()) / 1e9
+            if 0 < early_s < 0.0012 and not ready:
+                time.sleep(early_s)
+                early_s = 0
+            if early_s <= 0:
+                self._receive(due[0], None)
+
+    def _receive(self, origin: int, ready: Any) -> None:
+        now_ns = time.time_ns()
+        try:
+            messages = self._inputs[origin].receive(now_ns, ready)
+        except WireError as error:
+            self._complain(error)
+            return
+        for message in messages:
+            self._handle(message, now_ns, origin)
+        self._stage.tick(time.time_ns())
+
+    def _handle(self, message: Message, now_ns: int, origin: int) -> None:
+        try:
+            self._send(self._stage.handle(message, now_ns, origin), now_ns)
+        except BrokenPipeError:
+            raise
+        except Exception as error:
+            # Dying would not help: after the restart the same message would come again.
+            self._complain(error)
+        if type(message) is CoilEnd:
+            self._ended[message.passage] = self._producer.log.end if self._producer else 0
+            self._release()
+
+    def _send(self, messages: Sequence[Message], now_ns: int) -> None:
+        for message in messages:
+            if self._producer:
+                self._producer.append(message)
+            if self._sink:
+                self._sink.handle(message, now_ns)
+
+    def _serve(self) -> None:
+        assert self._producer
+        try:
+            self._producer.serve(self._control)
+        except WireError as error:
+            self._complain(error)
+        self._release()
+
+    def _control(self, request: Control) -> Reply:
+        now_ns = time.time_ns()
+        reply, messages = self._stage.control(request, now_ns)
+        self._send(messages, now_ns)
+        return reply
+
+    def _release(self) -> None:
+        released = self._producer.released if self._producer else 0
+        for passage, end in list(self._ended.items()):
+            if end <= released and not self._stage.holds(passage):
+                del self._ended[passage]
+                for source in self._inputs:
+                    source.release(passage)
+
+    def _beat(self, now_s: float) -> None:
+        self._next_beat_s = now_s + BEAT_S
+        producer = self._producer
+        health = Health(name=self.health.name, role=self.health.role, pid=os.getpid(), bad=self._bad)
+        self._stage.tick(time.time_ns())
+        self._stage.report(health)
+        self._measure_rate(health, now_s)
+        self._release()
+        for origin, source in enumerate(self._inputs):
+            source.beat(health, origin in self._origins and (source.live or not (producer and producer.congested)))
+            if not source.silent:
+                self._silent.discard(origin)
+            elif origin not in self._silent:
+                self._silent.add(origin)
+                self._handle(Silence(), time.time_ns(), origin)
+        self.health = health
+        nodes = {health.name: health}
+        for node in [*(node for source in self._inputs for node in source.nodes()), *(producer.consumers() if producer else ())]:
+            if node.name not in nodes or (nodes[node.name].silent and not node.silent):
+                nodes[node.name] = node
+        if producer:
+            producer.beat(list(nodes.values()), live=any(source.live for source in self._inputs))
+        for stage in filter(None, (self._stage, self._sink)):
+            stage.survey(list(nodes.values()))
+
+    def _measure_rate(self, health: Health, now_s: float) -> None:
+        if health.scans != self.health.scans:
+            self._last_scan_s = now_s
+        if self._last_scan_s is not None:
+            health.idle_s = round(now_s - self._last_scan_s, 2)
+        if self._progress:
+            then_s, scans = self._progress[0]
+            health.rate_hz = round((health.scans - scans) / (now_s - then_s), 1)
+        self._progress.append((now_s, health.scans))
+
+    def _complain(self, error: Exception) -> None:
+        self._bad += 1
+        if time.monotonic() - self._complained_s >= 1 / _COMPLAINTS_A_SECOND:
+            self._complained_s = time.monotonic()
+            cause = error if isinstance(error, ValueError) else repr(error)
+            log.warning("%s: bad message %d ignored: %s", self.health.name, self._bad, cause)

@@ -1,0 +1,81 @@
+"""The end of the line: the scorer's events, each once, and the nodes' own alarms."""
+
+from collections.abc import Sequence
+
+from coilscan.stream.stages.recent import Recent
+from coilscan.stream.stages.stage import Stage
+from coilscan.stream.wire.messages import CoilEnd, Event, Events, Health, Message
+
+
+class Once:
+    """A restarted node sends its coils again. The same `pass` and `seq` is the same event."""
+
+    def __init__(self) -> None:
+        self._last_seq: Recent[str, int] = Recent()
+        self._finished: Recent[int, bool] = Recent()
+
+    def fresh(self, message: Message) -> list[Event]:
+        """The events of one of the scorer's messages that have not been seen before."""
+        if isinstance(message, CoilEnd) and not message.timed_out:
+            self._finished[message.passage] = True
+        if not isinstance(message, Events) or message.passage in self._finished:
+            return []
+        fresh = []
+        for event in message.events:
+            if event["seq"] > self._last_seq.get(event["pass"], -1):
+                self._last_seq[event["pass"]] = event["seq"]
+                fresh.append(event)
+        return fresh
+
+
+class NodeAlarms:
+    """Turns the alarms in the nodes' health into events. They belong to no coil."""
+
+    def __init__(self) -> None:
+        self._active: dict[tuple[str, str], Event] = {}
+
+    def changes(self, nodes: Sequence[Health]) -> list[Event]:
+        # A node that has dropped out of sight has not thereby recovered.
+        seen = {node.name for node in nodes}
+        active = {key: alarm for key, alarm in self._active.items() if key[0] not in seen}
+        for node in nodes:
+            for name, message in node.alarms.items():
+                active[node.name, name] = {
+                    "event": "alarm",
+                    "coil": None,
+                    "scanner": node.scanner,
+                    "node": node.name,
+                    "name": name,
+                    "value": None,
+                    "limit": None,
+                    "message": message,
+                }
+        cleared = [alarm | {"event": "alarm_cleared"} for key, alarm in self._active.items() if key not in active]
+        raised = [alarm for key, alarm in active.items() if key not in self._active]
+        self._active = active
+        return cleared + raised
+
+
+class Sink(Stage):
+    """Subclasses override `deliver`, and perhaps `show`."""
+
+    def __init__(self) -> None:
+        self._once = Once()
+        self._node_alarms = NodeAlarms()
+
+    def deliver(self, events: Sequence[Event]) -> None:
+        """One or more new events, in order."""
+        raise NotImplementedError
+
+    def show(self, nodes: Sequence[Health]) -> None:
+        """Every node's health, a few times a second."""
+
+    def handle(self, message: Message, now_ns: int, origin: int = 0) -> Sequence[Message]:
+        if events := self._once.fresh(message):
+            self.deliver(events)
+        return ()
+
+    def survey(self, nodes: Sequence[Health]) -> None:
+        if events := self._node_alarms.changes(nodes):
+            self.deliver(events)
+        self.show(nodes)

@@ -1,0 +1,164 @@
+"""Messages as bytes. No I/O.
+
+A ZeroMQ message is one frame of one or more records, each a fixed header and a body. Scans and results have
+binary bodies, and all else is JSON, so that another program needs only `struct` and `json` to take part.
+"""
+
+import struct
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from coilscan.stream.wire.messages import (
+    MAX_MESSAGE_BYTES,
+    MAX_PIXELS,
+    MAX_SCANS,
+    TRACE_COLUMNS,
+    Change,
+    CoilEnd,
+    CoilStart,
+    Control,
+    Cursor,
+    Event,
+    Events,
+    Heartbeat,
+    Message,
+    Reply,
+    Results,
+    Scans,
+    WireError,
+)
+
+MAGIC = b"CS"
+VERSION = 1
+SAMPLE_TYPES = {1: np.dtype("u1"), 2: np.dtype("<u2"), 3: np.dtype("<f4"), 4: np.dtype("<f8")}
+
+_HEADER = struct.Struct("<2sBBIQQ")  # magic, version, kind, bytes of body, number, passage
+_SCANS = struct.Struct("<QIHBB")  # first, count, width, sample type, flags
+_RESULTS = struct.Struct("<QQdqII")  # first, stop, watermark, received_ns, bytes of due_ns, bytes of trace
+_HAS_DISTANCE, _HAS_DUE = 1, 2
+_SCANS_KIND, _RESULTS_KIND = 2, 6
+_JSON_KINDS: dict[type[Message], int] = {
+    CoilStart: 1,
+    CoilEnd: 3,
+    Heartbeat: 4,
+    Change: 5,
+    Events: 7,
+    Cursor: 8,
+    Control: 9,
+    Reply: 10,
+}
+_SAMPLE_CODES = {dtype: code for code, dtype in SAMPLE_TYPES.items()}
+_INT64, _FLOAT64 = np.dtype("<i8"), np.dtype("<f8")
+_decoders = {kind: msgspec.json.Decoder(shape) for shape, kind in _JSON_KINDS.items()}
+_events_decoder = msgspec.json.Decoder(list[tuple[float, Event]])
+_to_json = msgspec.json.Encoder().encode
+
+
+def encode(message: Message, number: int = 0) -> bytes:
+    """One record. `number` is its place in the sender's log."""
+    if type(message) is Scans:
+        kind, body = _SCANS_KIND, _scans_body(message)
+    elif type(message) is Results:
+        kind, body = _RESULTS_KIND, _results_body(message)
+    else:
+        kind, body = _JSON_KINDS[type(message)], _to_json(msgspec.structs.replace(message, passage=0))
+    if _HEADER.size + len(body) > MAX_MESSAGE_BYTES:
+        raise WireError(f"a message of {len(body):,} bytes is over the limit of {MAX_MESSAGE_BYTES:,}")
+    return _HEADER.pack(MAGIC, VERSION, kind, len(body), number, message.passage) + body
+
+
+def decode(frame: bytes) -> list[tuple[int, Message]]:
+    """Each record's number and message. Arrays are read-only."""
+    records = []
+    start = 0
+    while True:
+        if len(frame) - start < _HEADER.size:
+            raise WireError(f"a message is cut short: {len(frame) - start} bytes cannot hold a header")
+        magic, version, kind, size, number, passage = _HEADER.unpack_from(frame, start)
+        if magic != MAGIC:
+            raise WireError(f"not a coilscan message: it starts with {magic!r}")
+        if version != VERSION:
+            raise WireError(f"a message has wire version {version}; this coilscan speaks {VERSION}")
+        start += _HEADER.size + size
+        if start > len(frame):
+            raise WireError(f"a message is cut short by {start - len(frame)} bytes")
+        # The copy leaves the arrays aligned, wherever the record lay in the frame.
+        records.append((number, _message(kind, passage, frame[start - size : start])))
+        if start == len(frame):
+            return records
+
+
+def _message(kind: int, passage: int, body: bytes) -> Message:
+    try:
+        if kind == _SCANS_KIND:
+            return _scans(passage, body)
+        if kind == _RESULTS_KIND:
+            return _results(passage, body)
+        if kind not in _decoders:
+            raise ValueError("no such kind")
+        message: Message = _decoders[kind].decode(body)
+    except (ValueError, msgspec.DecodeError, struct.error, RecursionError) as error:
+        raise WireError(f"a message of kind {kind} is malformed: {error}") from None
+    message.passage = passage
+    return message
+
+
+def _scans_body(scans: Scans) -> bytes:
+    count, width = scans.samples.shape
+    flags = 0
+    arrays: list[Any] = [scans.times_ns]
+    if scans.distance is not None:
+        flags |= _HAS_DISTANCE
+        arrays.append(scans.distance)
+    if scans.due_ns is not None:
+        flags |= _HAS_DUE
+        arrays.append(scans.due_ns)
+    head = _SCANS.pack(scans.first, count, width, _SAMPLE_CODES[scans.samples.dtype], flags)
+    return b"".join([head, *[array.tobytes() for array in arrays], scans.samples.tobytes()])
+
+
+def _scans(passage: int, body: bytes) -> Scans:
+    first, count, width, code, flags = _SCANS.unpack_from(body)
+    dtype = SAMPLE_TYPES.get(code)
+    if dtype is None or flags > _HAS_DISTANCE | _HAS_DUE:
+        raise ValueError(f"unknown sample type {code} or flags {flags}")
+    if not (count and 0 < width <= MAX_PIXELS and first + count <= MAX_SCANS):
+        raise ValueError(f"{count} scans of {width} pixels from index {first} are out of range")
+    column = 8 * count
+    samples_at = _SCANS.size + column * (1 + flags.bit_count())
+    if len(body) != samples_at + count * width * dtype.itemsize:
+        raise ValueError(f"{len(body)} bytes are not {count} scans of {width} {dtype.name} pixels")
+    return Scans(
+        passage=passage,
+        first=first,
+        samples=np.ndarray((count, width), dtype, body, samples_at),
+        times_ns=np.frombuffer(body, _INT64, count, _SCANS.size),
+        distance=np.frombuffer(body, _FLOAT64, count, _SCANS.size + column) if flags & _HAS_DISTANCE else None,
+        due_ns=np.frombuffer(body, _INT64, count, samples_at - column) if flags & _HAS_DUE else None,
+    )
+
+
+def _results_body(results: Results) -> bytes:
+    due, trace = results.due_ns, results.trace
+    head = _RESULTS.pack(results.first, results.stop, results.watermark, results.received_ns, len(due), len(trace))
+    return b"".join((head, due, trace, _to_json(results.events) if results.events else b""))
+
+
+def _results(passage: int, body: bytes) -> Results:
+    first, stop, watermark, received_ns, due_bytes, trace_bytes = _RESULTS.unpack_from(body)
+    trace_at = _RESULTS.size + due_bytes
+    events_at = trace_at + trace_bytes
+    if events_at > len(body) or due_bytes % 8 or trace_bytes % (8 * len(TRACE_COLUMNS)):
+        raise ValueError("its parts do not fit its size")
+    return Results(
+        passage=passage,
+        first=first,
+        stop=stop,
+        watermark=watermark,
+        received_ns=received_ns,
+        due_ns=body[_RESULTS.size : trace_at],
+        trace=body[trace_at:events_at],
+        events=_events_decoder.decode(body[events_at:]) if events_at < len(body) else [],
+    )

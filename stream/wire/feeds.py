@@ -1,0 +1,236 @@
+"""Reading another process's messages: a producer's log, or a plain PUB socket.
+
+Silence is counted in beats during which nothing came although the socket was being read. So a node that was
+itself frozen wakes with no silence on record.
+"""
+
+import contextlib
+import sys
+from typing import Any
+
+import msgspec
+import zmq
+
+from coilscan.stream.wire.codec import decode, encode
+from coilscan.stream.wire.inputs import Input
+from coilscan.stream.wire.messages import (
+    CoilEnd,
+    CoilStart,
+    Control,
+    Cursor,
+    Health,
+    Heartbeat,
+    Message,
+    Reply,
+    WireError,
+    new_id,
+)
+from coilscan.stream.wire.producer import BEAT_S, SILENT_BEATS
+from coilscan.stream.wire.sockets import Socket, Sockets, dial
+
+_LAZY_BATCH_BYTES = 256 << 10
+_RECEIPT_BYTES = 256 << 10
+_CONNECTED = zmq.EVENT_HANDSHAKE_SUCCEEDED
+
+
+class _Link(Input):
+    """A connection that is rebuilt after a drop or a silence: an oversized frame ends one for good."""
+
+    def __init__(self, sockets: Sockets, address: str, kind: int, **options: Any) -> None:
+        self.address = address
+        self.heartbeat = Heartbeat()
+        self._new_socket = lambda: sockets.connect(kind, address, **options)
+        self._timeout_beats = round(sockets.network.timeout / BEAT_S)
+        self._missed_beats = 0
+        self._drops = 0
+        self._open()
+
+    def waitables(self) -> list[Any]:
+        return [self._socket]
+
+    def beat(self, health: Health, reading: bool) -> None:
+        while self._monitor.poll(0):
+            connected = int.from_bytes(self._monitor.recv_multipart()[0][:2], sys.byteorder) == _CONNECTED
+            if self._connected and not connected and not self.heartbeat.finished:
+                self._drops += 1
+                self._dropped = True
+            self._connected = connected
+        if reading and not self._socket.poll(0):
+            self._missed_beats += 1
+            self.silent = self._missed_beats > self._timeout_beats and not self.exhausted
+            if (self._dropped and not self._connected) or self._missed_beats % self._timeout_beats == 0:
+                self.reopen()
+        health.drops += self._drops
+        if self.silent:
+            name = self.heartbeat.nodes[0].name if self.heartbeat.nodes else self.address
+            health.alarms[f"silent: {name}"] = f"nothing has come from {self.address}"
+
+    def nodes(self) -> list[Health]:
+        if self._missed_beats <= SILENT_BEATS or self.exhausted:
+            return self.heartbeat.nodes
+        return [msgspec.structs.replace(node, silent=True) for node in self.heartbeat.nodes]
+
+    def reopen(self) -> None:
+        self.close(False)
+        self._open()
+
+    def close(self, finished: bool) -> None:
+        self._socket.disable_monitor()
+        self._monitor.close(0)
+        self._socket.close(200 if finished else 0)
+
+    def _open(self) -> None:
+        self._socket = self._new_socket()
+        # pyzmq's default name is the socket's descriptor, which a rebuilt socket can get again too soon.
+        name = f"inproc://{new_id()}"
+        self._monitor: Socket = self._socket.get_monitor_socket(_CONNECTED | zmq.EVENT_DISCONNECTED, name)
+        self._connected = self._dropped = False
+        dial(self._socket, self.address)
+
+    def _read(self) -> bytes:
+        frame = self._socket.recv()
+        self._missed_beats = 0
+        self.silent = False
+        return frame
+
+
+class Subscription(_Link):
+    """Another program's PUB socket. It has no history: what is missed is lost."""
+
+    def __init__(self, sockets: Sockets, address: str) -> None:
+        super().__init__(sockets, address, zmq.SUB, subscribe=b"", rcvhwm=10_000)
+
+    def receive(self, now_ns: int, ready: Any = None) -> list[Message]:
+        return [message for _, message in decode(self._read()) if not isinstance(message, Heartbeat)]
+
+
+class Feed(_Link):
+    """A producer's log, each record once and in order.
+
+    A `lazy` feed gets its records in a few bundles a second, which keeps it off the producer's hot path. With
+    `reports`, the cursors carry the node's health, so that a node without a log of its own is seen as well.
+    After a producer's restart or a long silence the feed starts over, and coils that were read come again.
+    """
+
+    def __init__(
+        self, sockets: Sockets, address: str, role: str, *, lazy: bool = False, reports: bool = False
+    ) -> None:
+        self._cursor = Cursor(role=role, batch_bytes=_LAZY_BATCH_BYTES if lazy else 0)
+        self._reports = reports
+        self._held: dict[int, int] = {}
+        """The start of each passage that the node has not released."""
+        self._unreceipted_bytes = 0
+        super().__init__(sockets, address, zmq.DEALER, sndhwm=8)
+
+    def receive(self, now_ns: int, ready: Any = None) -> list[Message]:
+        if self.silent:
+            self._start_over(self._cursor.epoch)
+            self._missed_beats, self.silent = 0, False
+            self.reopen()
+            return []
+        frame = self._read()
+        cursor = self._cursor
+        messages = []
+        for number, message in decode(frame):
+            if type(message) is Heartbeat:
+                self._hear(message)
+            elif type(message) is Reply:
+                raise WireError(f"{self.address} refused our cursor: {message.text}")
+            elif number >= cursor.next:
+                cursor.next = number + 1
+                self._unreceipted_bytes += 100
+                if type(message) is CoilStart:
+                    self._hold(number, message)
+                messages.append(message)
+        self.exhausted = self.heartbeat.finished and cursor.next >= self.heartbeat.end
+        if messages:
+            self._unreceipted_bytes += len(frame)
+            if self._unreceipted_bytes >= _RECEIPT_BYTES or type(messages[-1]) is CoilEnd:
+                self.request()
+        return messages
+
+    def beat(self, health: Health, reading: bool) -> None:
+        super().beat(health, reading)
+        if self._reports:
+            self._cursor.health = health
+        self.request()
+
+    def release(self, passage: int) -> None:
+        if self._held.pop(passage, None) is not None:
+            self.request()
+
+    def request(self) -> None:
+        """Ask for what is waiting, and give a receipt for what has come."""
+        self._cursor.keep = min(self._held.values(), default=self._cursor.next)
+        self._unreceipted_bytes = 0
+        with contextlib.suppress(zmq.Again):
+            self._socket.send(encode(self._cursor), zmq.NOBLOCK)
+
+    def close(self, finished: bool) -> None:
+        if finished:
+            self._cursor.finished = True
+            self._cursor.health = None
+            self.request()
+        super().close(finished)
+
+    def _open(self) -> None:
+        super()._open()
+        self.request()
+
+    def _hear(self, heartbeat: Heartbeat) -> None:
+        if heartbeat.epoch != self._cursor.epoch:
+            self._start_over(heartbeat.epoch)
+        self.heartbeat, self.live = heartbeat, heartbeat.live
+
+    def _hold(self, number: int, start: CoilStart) -> None:
+        self._held[start.passage] = number
+        if number < self.heartbeat.first:
+            start.attempt += self.heartbeat.first
+
+    def _start_over(self, epoch: int) -> None:
+        self._cursor.epoch, self._cursor.next = epoch, 0
+        self._held.clear()
+
+
+class EitherFeed(Input):
+    """An address that may be a producer or a PUB socket. Both are tried until one speaks."""
+
+    def __init__(self, sockets: Sockets, address: str, role: str) -> None:
+        self._links: list[_Link] = [Feed(sockets, address, role), Subscription(sockets, address)]
+
+    def waitables(self) -> list[Any]:
+        return [socket for link in self._links for socket in link.waitables()]
+
+    def receive(self, now_ns: int, ready: Any = None) -> list[Message]:
+        speaker = next((link for link in self._links if ready in link.waitables()), None)
+        if speaker is None:
+            return []
+        for link in self._links:
+            if link is not speaker:
+                link.close(False)
+        self._links = [speaker]
+        self.silent = False
+        messages = speaker.receive(now_ns)
+        self.live, self.exhausted = speaker.live, speaker.exhausted
+        return messages
+
+    def beat(self, health: Health, reading: bool) -> None:
+        for link in self._links:
+            link.beat(health, reading)
+            self.silent = link.silent
+
+    def release(self, passage: int) -> None:
+        for link in self._links:
+            link.release(passage)
+
+    def close(self, finished: bool) -> None:
+        for link in self._links:
+            link.close(finished)
+
+
+def ask(sockets: Sockets, address: str, control: Control, timeout_s: float) -> Reply | None:
+    """Send a control message to a source. None if no answer comes in time."""
+    with dial(sockets.connect(zmq.DEALER, address), address) as socket:
+        socket.send(encode(control))
+        answer = decode(socket.recv())[0][1] if socket.poll(round(timeout_s * 1000)) else None
+    return answer if isinstance(answer, Reply) else None

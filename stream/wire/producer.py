@@ -1,0 +1,179 @@
+"""Serving a log over ROUTER.
+
+Each consumer sends a cursor a few times a second. The producer answers with a heartbeat and the records from
+the cursor on, then sends new records as they come, as far as the consumer's credit reaches. Credit, not
+ZeroMQ's high-water mark, bounds what is in flight, so a stalled consumer costs the others nothing.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+
+import msgspec
+import zmq
+
+from coilscan.stream.wire.codec import decode, encode
+from coilscan.stream.wire.log import Log
+from coilscan.stream.wire.messages import (
+    Control,
+    Cursor,
+    Health,
+    Heartbeat,
+    Message,
+    Reply,
+    WireError,
+    new_id,
+)
+from coilscan.stream.wire.sockets import Sockets
+
+BEAT_S = 0.25
+SILENT_BEATS = 6
+"""A peer that misses this many beats is shown as silent."""
+
+_FORGET_BEATS = 240
+_MAX_PEERS = 256
+_FRAME_BYTES = 1 << 20
+_MAX_CREDIT_BYTES = 16 << 20
+_LEAD_BYTES = 8 << 20  # how far a replay runs ahead of a required consumer
+_MORE = int(zmq.SNDMORE)
+
+
+@dataclasses.dataclass(slots=True)
+class _Peer:
+    identity: bytes
+    cursor: Cursor
+    sent: int
+    missed_beats: int = 0
+
+
+class Producer:
+    """`required` names the roles that a replay waits for. `publish` is an address for a plain PUB socket."""
+
+    def __init__(
+        self, sockets: Sockets, address: str, required: Iterable[str] = (), publish: str | None = None
+    ) -> None:
+        self.socket = sockets.bind(zmq.ROUTER, address, sndhwm=0)
+        self.address = self.socket.getsockopt_string(zmq.LAST_ENDPOINT)
+        self.log = Log(int(sockets.network.history * 2**20))
+        self._publisher = sockets.bind(zmq.PUB, publish) if publish else None
+        self._heartbeat = Heartbeat(epoch=new_id())
+        self._peers: dict[bytes, _Peer] = {}
+        self._required: dict[str, Cursor | None] = dict.fromkeys(required)
+        self._present = not self._required
+        self._slowest = 0
+        self._keep = 0
+
+    @property
+    def congested(self) -> bool:
+        """Whether a replay must wait: a required consumer is absent or behind, or would lose its history."""
+        log = self.log
+        if not self._required:
+            return False
+        if not self._present or log.bytes_from(self._slowest) > min(_LEAD_BYTES, log.limit_bytes // 4):
+            return True
+        return log.has_ended(self._keep) and log.bytes_from(self._keep) > log.limit_bytes * 3 // 4
+
+    @property
+    def released(self) -> int:
+        """No required consumer needs a record before this one again."""
+        return self._keep if self._required else self.log.end
+
+    @property
+    def finished(self) -> bool:
+        return self._heartbeat.finished
+
+    @property
+    def delivered(self) -> bool:
+        """Whether the log is finished, and every required consumer has said that it is done with it."""
+        return self.finished and all(cursor and cursor.finished for cursor in self._required.values())
+
+    def consumers(self) -> list[Health]:
+        """The health of those consumers who report theirs. A restarted one stands for its old self."""
+        peers = sorted(self._peers.values(), key=lambda peer: -peer.missed_beats)
+        return list(
+            {
+                health.name: msgspec.structs.replace(health, silent=peer.missed_beats >= SILENT_BEATS)
+                for peer in peers
+                if (health := peer.cursor.health)
+            }.values()
+        )
+
+    def append(self, message: Message) -> None:
+        record = self.log.append(message)
+        for peer in self._peers.values():
+            if self.log.bytes_from(peer.sent) >= peer.cursor.batch_bytes:
+                self._pump(peer, record)
+        if self._publisher:
+            self._publisher.send(record)
+
+    def serve(self, control: Callable[[Control], Reply]) -> None:
+        """Answer one waiting request."""
+        identity, *frames = self.socket.recv_multipart()
+        try:
+            for _, request in decode(frames[0]):
+                if isinstance(request, Cursor):
+                    self._follow(identity, request)
+                elif isinstance(request, Control):
+                    self._send(identity, encode(control(request)))
+                else:
+                    raise WireError(f"a {type(request).__name__} was sent to a node's own address")
+        except WireError as error:
+            self._send(identity, encode(Reply(ok=False, text=str(error))))
+            raise
+
+    def beat(self, nodes: list[Health], live: bool) -> None:
+        """Call every `BEAT_S`. Counting beats, not seconds, a node cannot take its own freeze for silence."""
+        self._heartbeat.nodes, self._heartbeat.live = nodes, live
+        for peer in list(self._peers.values()):
+            peer.missed_beats += 1
+            if peer.missed_beats > _FORGET_BEATS and self._required.get(peer.cursor.role) is not peer.cursor:
+                del self._peers[peer.identity]
+        self.log.keep_from(self.released)
+        if self._publisher:
+            self._publisher.send(self._heartbeat_record())
+
+    def finish(self) -> None:
+        self._heartbeat.finished = True
+        for peer in self._peers.values():
+            self._pump(peer)
+            self._send(peer.identity, self._heartbeat_record())
+
+    def _follow(self, identity: bytes, cursor: Cursor) -> None:
+        if cursor.epoch != self._heartbeat.epoch:
+            cursor.next, cursor.keep, cursor.finished = 0, 0, False
+        if not cursor.keep <= cursor.next <= self.log.end:
+            raise WireError(f"a cursor at record {cursor.next} lies outside the log")
+        cursor.credit_bytes = min(cursor.credit_bytes, _MAX_CREDIT_BYTES)
+        if identity not in self._peers and len(self._peers) >= _MAX_PEERS:
+            del self._peers[max(self._peers.values(), key=lambda peer: peer.missed_beats).identity]
+        peer = self._peers.setdefault(identity, _Peer(identity, cursor, cursor.next))
+        peer.cursor, peer.missed_beats = cursor, 0
+        if cursor.role in self._required:
+            self._required[cursor.role] = cursor
+            cursors = [cursor or Cursor() for cursor in self._required.values()]
+            self._present = all(self._required.values())
+            self._slowest = min(cursor.next for cursor in cursors)
+            self._keep = min(cursor.keep for cursor in cursors)
+            self.log.keep_from(self._keep)
+        self._send(identity, self._heartbeat_record())
+        self._pump(peer)
+
+    def _pump(self, peer: _Peer, newest: bytes | None = None) -> None:
+        log = self.log
+        while peer.sent < log.end:
+            in_flight = log.bytes_from(peer.cursor.next) - log.bytes_from(peer.sent)
+            # Evicted records have no size any more, but may still be in flight.
+            if in_flight >= peer.cursor.credit_bytes or (peer.missed_beats > 1 and peer.cursor.next < log.first):
+                return
+            if newest and peer.sent == log.end - 1:
+                frame, peer.sent = newest, log.end
+            else:
+                frame, peer.sent = log.read(peer.sent, _FRAME_BYTES)
+            self._send(peer.identity, frame)
+
+    def _heartbeat_record(self) -> bytes:
+        self._heartbeat.first, self._heartbeat.end = self.log.first, self.log.end
+        return encode(self._heartbeat)
+
+    def _send(self, identity: bytes, frame: bytes) -> None:
+        self.socket.send(identity, _MORE)
+        self.socket.send(frame)
