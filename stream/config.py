@@ -110,7 +110,7 @@ class Config:
         return cls(flags, file, path, all_keys)
 
     def reloaded(self) -> "Config":
-        return self.load(self.path, self.flags, self.all_keys)
+        return self.load(self.path, self.flags, self.all_keys) if self.path else self
 
     def given(self, product: str | None = None, under: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """The keys that somebody has set, laid over those in `under`."""
@@ -126,6 +126,12 @@ class Config:
         self, product: str | None = None, under: Mapping[str, Any] | None = None
     ) -> "dict[str, Limit]":
         return build_limits(self.given(product, under))
+
+    def check_product(self, product: str | None) -> None:
+        """A product that the user names must be in the file: a slip would silently drop its limits."""
+        products = self.file.get("products")
+        if product is not None and products and product not in products:
+            raise InputError(f"product {product!r} is not in {self.path}, which has {', '.join(products)}")
 
     def coil_settings(
         self, product: str | None = None, under: Mapping[str, Any] | None = None

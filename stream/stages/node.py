@@ -1,7 +1,7 @@
 """The one loop that puts any stage on ZeroMQ.
 
-It sleeps until an input or a consumer has something to say, hands messages to the stage and appends the answers
-to the node's log. A few times a second it beats: it renews cursors, gathers health and notices silence.
+It sleeps until an input or a consumer has something to say, hands messages to the stage and logs the
+answers. A few times a second it beats: it renews cursors, gathers health and notices silence.
 
 A coil is released upstream only when every required consumer downstream has released it in turn. So whichever
 node dies, the coils that it had not seen through are still in the log before it.
@@ -29,7 +29,7 @@ _POLLIN = int(zmq.POLLIN)
 
 
 class Node:
-    """`sink` is a second stage that sees what the first one sends."""
+    """`sink` sees what `stage` sends. A stopped node serves its consumers for up to `linger_s` more."""
 
     def __init__(
         self,
@@ -39,10 +39,12 @@ class Node:
         inputs: Sequence[Input],
         producer: Producer | None = None,
         sink: Stage | None = None,
+        linger_s: float = 0.0,
     ) -> None:
         self.health = Health(name=name, role=role)
         self.stopping = False
         self._stage, self._inputs, self._producer, self._sink = stage, inputs, producer, sink
+        self._linger_s = linger_s
         self._origins = range(len(inputs))
         self._ended: dict[int, int] = {}
         """For each passage that has ended upstream and is not yet released, where our log stood then."""
@@ -57,8 +59,8 @@ class Node:
         """Make `run` return soon. Safe from a signal handler or another thread."""
         self.stopping = True
 
-    def run(self, linger_s: float = 0.0) -> bool:
-        """True if the inputs ended and all was delivered. Once stopped, serve consumers for up to `linger_s`."""
+    def run(self) -> bool:
+        """True if the inputs ended and all was delivered, False if the node was stopped."""
         while not (self.stopping or all(source.exhausted for source in self._inputs)):
             self.step()
         finished = not self.stopping
@@ -71,7 +73,7 @@ class Node:
             while not (self.stopping or producer.delivered):
                 self.step()
             finished = producer.delivered
-            deadline_s = time.monotonic() + linger_s
+            deadline_s = time.monotonic() + self._linger_s
             while not finished and producer.released < producer.log.end and time.monotonic() < deadline_s:
                 self.step()
         if self._sink:
@@ -177,7 +179,8 @@ class Node:
         self._measure_rate(health, now_s)
         self._release()
         for origin, source in enumerate(self._inputs):
-            source.beat(health, origin in self._origins and (source.live or not (producer and producer.congested)))
+            reading = origin in self._origins and (source.live or not (producer and producer.congested))
+            source.beat(health, reading, time.time_ns())
             if not source.silent:
                 self._silent.discard(origin)
             elif origin not in self._silent:
@@ -185,7 +188,10 @@ class Node:
                 self._handle(Silence(), time.time_ns(), origin)
         self.health = health
         nodes = {health.name: health}
-        for node in [*(node for source in self._inputs for node in source.nodes()), *(producer.consumers() if producer else ())]:
+        for node in [
+            *(node for source in self._inputs for node in source.nodes()),
+            *(producer.consumers() if producer else ()),
+        ]:
             if node.name not in nodes or (nodes[node.name].silent and not node.silent):
                 nodes[node.name] = node
         if producer:

@@ -16,7 +16,7 @@ class Once:
 
     def fresh(self, message: Message) -> list[Event]:
         """The events of one of the scorer's messages that have not been seen before."""
-        if isinstance(message, CoilEnd) and not message.timed_out:
+        if isinstance(message, CoilEnd) and not message.provisional:
             self._finished[message.passage] = True
         if not isinstance(message, Events) or message.passage in self._finished:
             return []
@@ -50,7 +50,9 @@ class NodeAlarms:
                     "limit": None,
                     "message": message,
                 }
-        cleared = [alarm | {"event": "alarm_cleared"} for key, alarm in self._active.items() if key not in active]
+        cleared = [
+            alarm | {"event": "alarm_cleared"} for key, alarm in self._active.items() if key not in active
+        ]
         raised = [alarm for key, alarm in active.items() if key not in self._active]
         self._active = active
         return cleared + raised

@@ -32,6 +32,12 @@ class Coil:
     product: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     """For a recording, the options that it ran with, as keys of the config file."""
+    marks: Marks | None = None
+    """Marks that came with the coil, as a simulated one's do. A file of marks goes before them."""
+    changes: tuple[int, ...] = ()
+    """The scans at which the plant reported a process change."""
+    cut_short: str | None = None
+    """Why the coil ends early, if it does."""
     notes: tuple[str, ...] = ()
     """What the reader wants the user to know: columns left out, units converted, damage."""
 

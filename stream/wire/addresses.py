@@ -28,9 +28,9 @@ def tcp_host(address: str) -> str | None:
         return None
     try:
         parts = urlsplit(address)
-        if parts.scheme == "tcp" and parts.hostname and parts.port is not None and address == f"tcp://{parts.netloc}":
-            if not set(parts.netloc) & set("@;"):
-                return parts.hostname
+        plain = address == f"tcp://{parts.netloc}" and not set(parts.netloc) & set("@;")
+        if plain and parts.hostname and parts.port is not None:
+            return parts.hostname
     except ValueError:
         pass
     raise InputError(f"{address!r} is not an address: write tcp://HOST:PORT or ipc://PATH")

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from coilscan.stream.wire.messages import (
     MAX_MESSAGE_BYTES,
@@ -54,6 +55,15 @@ _INT64, _FLOAT64 = np.dtype("<i8"), np.dtype("<f8")
 _decoders = {kind: msgspec.json.Decoder(shape) for shape, kind in _JSON_KINDS.items()}
 _events_decoder = msgspec.json.Decoder(list[tuple[float, Event]])
 _to_json = msgspec.json.Encoder().encode
+
+
+def as_samples(scans: NDArray[Any]) -> NDArray[Any]:
+    """The same values in a type that can travel, never a narrower one."""
+    if scans.dtype in _SAMPLE_CODES:
+        return scans
+    if scans.dtype.kind not in "biuf":
+        raise ValueError(f"scans must be real numbers, not {scans.dtype}")
+    return scans.astype(next((kind for kind in _SAMPLE_CODES if np.can_cast(scans.dtype, kind)), _FLOAT64))
 
 
 def encode(message: Message, number: int = 0) -> bytes:
@@ -135,14 +145,18 @@ def _scans(passage: int, body: bytes) -> Scans:
         first=first,
         samples=np.ndarray((count, width), dtype, body, samples_at),
         times_ns=np.frombuffer(body, _INT64, count, _SCANS.size),
-        distance=np.frombuffer(body, _FLOAT64, count, _SCANS.size + column) if flags & _HAS_DISTANCE else None,
+        distance=np.frombuffer(body, _FLOAT64, count, _SCANS.size + column)
+        if flags & _HAS_DISTANCE
+        else None,
         due_ns=np.frombuffer(body, _INT64, count, samples_at - column) if flags & _HAS_DUE else None,
     )
 
 
 def _results_body(results: Results) -> bytes:
     due, trace = results.due_ns, results.trace
-    head = _RESULTS.pack(results.first, results.stop, results.watermark, results.received_ns, len(due), len(trace))
+    head = _RESULTS.pack(
+        results.first, results.stop, results.watermark, results.received_ns, len(due), len(trace)
+    )
     return b"".join((head, due, trace, _to_json(results.events) if results.events else b""))
 
 

@@ -5,6 +5,7 @@ itself frozen wakes with no silence on record.
 """
 
 import contextlib
+import logging
 import sys
 from typing import Any
 
@@ -28,6 +29,8 @@ from coilscan.stream.wire.messages import (
 from coilscan.stream.wire.producer import BEAT_S, SILENT_BEATS
 from coilscan.stream.wire.sockets import Socket, Sockets, dial
 
+log = logging.getLogger(__name__)
+
 _LAZY_BATCH_BYTES = 256 << 10
 _RECEIPT_BYTES = 256 << 10
 _CONNECTED = zmq.EVENT_HANDSHAKE_SUCCEEDED
@@ -38,6 +41,8 @@ class _Link(Input):
 
     def __init__(self, sockets: Sockets, address: str, kind: int, **options: Any) -> None:
         self.address = address
+        self._expected = kind == zmq.SUB
+        """Whether silence is a fault. Nodes start in any order, so a log's is only once it has spoken."""
         self.heartbeat = Heartbeat()
         self._new_socket = lambda: sockets.connect(kind, address, **options)
         self._timeout_beats = round(sockets.network.timeout / BEAT_S)
@@ -48,7 +53,7 @@ class _Link(Input):
     def waitables(self) -> list[Any]:
         return [self._socket]
 
-    def beat(self, health: Health, reading: bool) -> None:
+    def beat(self, health: Health, reading: bool, now_ns: int) -> None:
         while self._monitor.poll(0):
             connected = int.from_bytes(self._monitor.recv_multipart()[0][:2], sys.byteorder) == _CONNECTED
             if self._connected and not connected and not self.heartbeat.finished:
@@ -61,7 +66,10 @@ class _Link(Input):
             if (self._dropped and not self._connected) or self._missed_beats % self._timeout_beats == 0:
                 self.reopen()
         health.drops += self._drops
-        if self.silent:
+        if self.silent and not self._expected:
+            if self._missed_beats == self._timeout_beats + 1:
+                log.info("%s is still waiting for %s", health.name, self.address)
+        elif self.silent:
             name = self.heartbeat.nodes[0].name if self.heartbeat.nodes else self.address
             health.alarms[f"silent: {name}"] = f"nothing has come from {self.address}"
 
@@ -90,7 +98,7 @@ class _Link(Input):
     def _read(self) -> bytes:
         frame = self._socket.recv()
         self._missed_beats = 0
-        self.silent = False
+        self.silent, self._expected = False, True
         return frame
 
 
@@ -149,8 +157,8 @@ class Feed(_Link):
                 self.request()
         return messages
 
-    def beat(self, health: Health, reading: bool) -> None:
-        super().beat(health, reading)
+    def beat(self, health: Health, reading: bool, now_ns: int) -> None:
+        super().beat(health, reading, now_ns)
         if self._reports:
             self._cursor.health = health
         self.request()
@@ -214,9 +222,9 @@ class EitherFeed(Input):
         self.live, self.exhausted = speaker.live, speaker.exhausted
         return messages
 
-    def beat(self, health: Health, reading: bool) -> None:
+    def beat(self, health: Health, reading: bool, now_ns: int) -> None:
         for link in self._links:
-            link.beat(health, reading)
+            link.beat(health, reading, now_ns)
             self.silent = link.silent
 
     def release(self, passage: int) -> None:

@@ -28,7 +28,7 @@ class Input:
         """What is waiting at `ready`, or due by now. Raises WireError for a bad message."""
         raise NotImplementedError
 
-    def beat(self, health: Health, reading: bool) -> None:
+    def beat(self, health: Health, reading: bool, now_ns: int) -> None:
         """Called every `BEAT_S`; may add to the node's `health`. `reading` is false under back-pressure."""
 
     def nodes(self) -> list[Health]:
@@ -69,7 +69,7 @@ class Inbox(Input):
         self.exhausted = self.exhausted or any(message is None for message in waiting)
         return [message for message in waiting if message is not None]
 
-    def beat(self, health: Health, reading: bool) -> None:
+    def beat(self, health: Health, reading: bool, now_ns: int) -> None:
         health.alarms |= self.alarms
         health.bad += self.bad
 

@@ -1,8 +1,8 @@
 """A producer's numbered records, bounded in bytes. No I/O.
 
-The log holds the running coils, the last finished one, and whatever older a consumer asks it to keep. Past its
-byte limit it evicts from the front, but saves the starts and ends of coils that are still wanted: with them a
-late consumer knows exactly which scans it has lost.
+The log holds the running coils, the last finished one, and whatever older a consumer asks it to keep. Past
+its byte limit it evicts from the front, but saves the starts and ends of coils that are still wanted: with
+them a late consumer knows exactly which scans it has lost.
 """
 
 from bisect import bisect_right

@@ -1,7 +1,7 @@
 """What nodes say to each other. docs/wire.md gives the bytes.
 
 A coil travels as a start, its scans and an end, tied together by a random `passage` id. The segmenter passes
-the start and the end on with `Results` between them, and the scorer with `Events`, so every log has one shape.
+the start and the end on with `Results` between them, and the scorer with `Events`, so all logs are alike.
 """
 
 import math
@@ -120,8 +120,10 @@ class CoilEnd(Message, kw_only=True):
     complete: bool = True
     """False if the coil was cut short; `reason` says by what."""
     reason: Annotated[str, Meta(max_length=1000)] | None = None
-    timed_out: bool = False
-    """The source fell silent. Should it come back, the coil is processed again as another attempt."""
+    interrupted: bool = False
+    """It was the line that broke the coil off, not the feed that ended it early."""
+    provisional: bool = False
+    """The coil may yet come again as another attempt, as when a silent source comes back."""
     summary: dict[str, Any] = {}
     """From the segmenter: more fields for the `coil_end` event."""
 

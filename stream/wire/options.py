@@ -10,7 +10,9 @@ from coilscan.stream.config import option
 class Network:
     """Network"""
 
-    keys: Path | None = option(None, "a folder from `coilscan keys`: encrypts every tcp link, admits only its clients")
+    keys: Path | None = option(
+        None, "a folder from `coilscan keys`: encrypts every tcp link, admits only its clients"
+    )
     insecure: bool = option(False, "allow an address other than loopback without keys")
     timeout: float = option(10.0, "seconds of silence after which a source's coil is ended as incomplete")
     history: float = option(256.0, "MiB of messages that a node holds for those who are late or restarted")

@@ -162,7 +162,9 @@ class Producer:
         while peer.sent < log.end:
             in_flight = log.bytes_from(peer.cursor.next) - log.bytes_from(peer.sent)
             # Evicted records have no size any more, but may still be in flight.
-            if in_flight >= peer.cursor.credit_bytes or (peer.missed_beats > 1 and peer.cursor.next < log.first):
+            if in_flight >= peer.cursor.credit_bytes or (
+                peer.missed_beats > 1 and peer.cursor.next < log.first
+            ):
                 return
             if newest and peer.sent == log.end - 1:
                 frame, peer.sent = newest, log.end

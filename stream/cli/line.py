@@ -1,0 +1,140 @@
+"""Running a whole line: the supervisor, and the last consumer, which shows the events."""
+
+import contextlib
+import dataclasses
+import logging
+import math
+import os
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from coilscan.stream.cli.flags import Printing
+from coilscan.stream.cli.layout import Layout, lay_out
+from coilscan.stream.cli.roles import Addresses
+from coilscan.stream.cli.supervisor import NodeRefused, Supervisor
+from coilscan.stream.config import Config
+from coilscan.stream.outputs.printers import JsonPrinter, TextPrinter
+from coilscan.stream.sources.options import Pacing
+from coilscan.stream.sources.specs import parse_sources
+from coilscan.stream.stages.node import Node
+from coilscan.stream.stages.sink import Sink
+from coilscan.stream.store.files import find_coils
+from coilscan.stream.wire.feeds import Feed
+from coilscan.stream.wire.messages import Event, Health
+from coilscan.stream.wire.options import Network
+from coilscan.stream.wire.sockets import Sockets
+
+log = logging.getLogger(__name__)
+
+_SLOW_START_S = 5.0
+_DRAIN_S = 0.9  # after Ctrl-C, for the running coil to be seen through; all is over within 2 s
+_LAST_RESORT_S = 1.85
+
+
+class _Watch(Sink):
+    """Passes everything on to the display, and tends the nodes at each beat."""
+
+    def __init__(self, display: Sink, supervisor: Supervisor, layout: Layout) -> None:
+        super().__init__()
+        self.refused = 0
+        self._slow_start_s = time.monotonic() + _SLOW_START_S
+        self._display, self._supervisor, self._notes = display, supervisor, layout.notes
+        self._sources = {
+            child.details["scanner"]: child for child in layout.children if child.role == "source"
+        }
+
+    def announce(self) -> None:
+        while self._notes:
+            log.info("%s", self._notes.pop(0))
+
+    def deliver(self, events: Sequence[Event]) -> None:
+        for event in events:
+            if event["event"] == "coil_start":
+                self.announce()
+            elif (
+                event["event"] == "coil_end"
+                and not event["interrupted"]
+                and event["scanner"] in self._sources
+            ):
+                # Should this source die, it goes on with the first coil that it has not delivered.
+                source = self._sources[event["scanner"]]
+                flags = {**source.config.flags, "skip": source.config.given().get("skip", 0) + 1}
+                source.config = dataclasses.replace(source.config, flags=flags)
+        self._display.deliver(events)
+
+    def show(self, nodes: Sequence[Health]) -> None:
+        self.refused = max(self.refused, sum(node.refused for node in nodes))
+        if time.monotonic() > self._slow_start_s:
+            self._slow_start_s = math.inf
+            if not any(node.role == "segmenter" for node in nodes):
+                log.info("compiling the detector for this machine; later starts are quick")
+        if events := self._supervisor.tend({node.name for node in nodes}):
+            self._display.deliver(events)
+        self._display.show(nodes[1:])
+
+
+def run_line(words: Sequence[str], config: Config, transport: Literal["ipc", "tcp"]) -> int:
+    specs = parse_sources(words, config.get(Addresses).scanner)
+    config.check_product(config.get(Pacing).product)
+    for spec in specs:
+        if spec.kind == "files":
+            find_coils(spec.words)
+    live = any(spec.live for spec in specs)
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="coilscan-")))
+        layout = lay_out(specs, config, transport, folder)
+        feed = Feed(stack.enter_context(Sockets(config.get(Network))), layout.scorer, "run")
+        display: Sink = JsonPrinter() if config.get(Printing).json else TextPrinter()
+        relay = None
+        if sys.stdout.isatty() and not config.get(Printing).json:
+            from coilscan.stream.outputs.live_view import LiveView
+
+            display = view = stack.enter_context(LiveView())
+            relay = view.note
+        supervisor = Supervisor(layout.children, live, relay)
+        watch = _Watch(display, supervisor, layout)
+        node = Node("run", "run", watch, [feed])
+        stack.callback(supervisor.stop)
+        _stop_on_signals(node, supervisor)
+        display.deliver(supervisor.start())
+        if live:
+            watch.announce()
+        try:
+            if node.run():
+                _await_the_rest(node, supervisor, watch)
+        except NodeRefused as refusal:
+            return refusal.status
+    return 2 if watch.refused and not node.stopping else 0
+
+
+def _await_the_rest(node: Node, supervisor: Supervisor, watch: _Watch) -> None:
+    """The recorder and the outputs may still be busy with what we have already shown."""
+    awaited = [child for child in supervisor.children if child.role in ("recorder", "outputs")]
+    while not node.stopping and any(child.process and child.process.poll() != 0 for child in awaited):
+        watch.show([])
+        time.sleep(0.02)
+
+
+def _stop_on_signals(node: Node, supervisor: Supervisor) -> None:
+    """A thread does the stopping, as the main one may be stuck writing to a full pipe."""
+    asked = threading.Event()
+
+    def stop() -> None:
+        asked.wait()
+        deadline_s = time.monotonic() + _LAST_RESORT_S
+        supervisor.stop(["source"], _DRAIN_S)
+        node.stop()
+        supervisor.stop()
+        time.sleep(max(deadline_s - time.monotonic(), 0))
+        os._exit(0)
+
+    threading.Thread(target=stop, daemon=True).start()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN or number != signal.SIGHUP:
+            signal.signal(number, lambda *_: asked.set())

@@ -1,0 +1,68 @@
+"""Run one node of the line, for systemd or on another host.
+
+  coilscan node source sim
+  coilscan node segmenter
+  coilscan node scorer --json
+
+Nodes start in any order and find each other at the addresses below. A node ends when its sources have.
+"""
+
+import argparse
+import dataclasses
+import gc
+import json
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+
+from coilscan.stream.cli.flags import Printing
+from coilscan.stream.cli.roles import ESSENTIAL, OPTIONAL, Runnable, Serving, line_groups, role
+from coilscan.stream.config import Config
+from coilscan.stream.errors import InputError
+from coilscan.stream.wire.options import Network
+
+GROUPS = (Serving, Printing, *line_groups())
+
+_ORPHAN_GRACE_S = 1.5
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    roles = (*ESSENTIAL, *OPTIONAL)
+    parser.add_argument("role", choices=roles, metavar="ROLE", help=", ".join(roles))
+    parser.add_argument(
+        "words", nargs="*", default=[], metavar="[SOURCE...]", help="for a source: as in `run`"
+    )
+    parser.add_argument("--supervised", action="store_true", help=argparse.SUPPRESS)
+
+
+def main(args: argparse.Namespace, config: Config) -> int:
+    from coilscan.stream.wire.sockets import Sockets
+
+    if args.words and args.role != "source":
+        raise InputError(f"a {args.role} takes no SOURCE: give the source node's address with --source")
+    if args.supervised:
+        config = _from_supervisor(config)
+    with Sockets(config.get(Network)) as sockets:
+        node: Runnable = role(args.role).build(config, sockets, args.words)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: node.stop())
+        gc.freeze()  # a full collection of all that was imported would stall a scan for tens of milliseconds
+        finished = node.run()
+    return 0 if finished or not args.supervised else 128 + signal.SIGTERM
+
+
+def _from_supervisor(config: Config) -> Config:
+    """Options come on standard input, out of other users' sight. It ends if the supervisor is gone."""
+    given = json.loads(sys.stdin.readline())
+    threading.Thread(target=_stop_when_orphaned, daemon=True).start()
+    path = Path(given["path"]) if given["path"] else None
+    return dataclasses.replace(config, flags=given["flags"], file=given["file"], path=path)
+
+
+def _stop_when_orphaned() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+    threading.Event().wait(_ORPHAN_GRACE_S)
+    os._exit(1)

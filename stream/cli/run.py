@@ -1,0 +1,38 @@
+"""Start the whole line, show its events, and restart any node that dies.
+
+  coilscan run sim --speed 10
+  coilscan run coils/ --speed max --json
+  coilscan run mp150://192.0.2.7 --config line.toml
+
+Each sim, tcp://, ipc:// or mp150:// source is one scanner. All files together are one more.
+"""
+
+import argparse
+import dataclasses
+from typing import Literal
+
+from coilscan.stream.cli.flags import Printing
+from coilscan.stream.cli.roles import line_groups
+from coilscan.stream.config import Config, option
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Transport:
+    """Between the nodes"""
+
+    transport: Literal["ipc", "tcp"] = option("ipc", "how nodes without an address of their own are linked")
+
+
+GROUPS = (Printing, *line_groups(), Transport)
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "words", nargs="+", metavar="SOURCE...", help="sim, files, a folder, tcp://HOST:PORT or mp150://HOST"
+    )
+
+
+def main(args: argparse.Namespace, config: Config) -> int:
+    from coilscan.stream.cli.line import run_line
+
+    return run_line(args.words, config, config.get(Transport).transport)

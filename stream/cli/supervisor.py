@@ -1,0 +1,157 @@
+"""The processes of a line: started, restarted when they die, and stopped."""
+
+import contextlib
+import dataclasses
+import logging
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import msgspec
+
+from coilscan.stream.config import Config
+from coilscan.stream.errors import RunError
+from coilscan.stream.wire.messages import Event
+
+log = logging.getLogger(__name__)
+
+_STEADY_S = 30.0  # a node that lived this long is restarted at once
+_LONGEST_BACKOFF_S = 10.0
+_REPLAY_ATTEMPTS = 6
+
+
+@dataclasses.dataclass
+class Child:
+    name: str
+    role: str
+    config: Config
+    words: Sequence[str] = ()
+    details: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """More fields for its `node` event."""
+    process: subprocess.Popen[bytes] | None = None
+    started_s: float = 0.0
+    restart_s: float | None = None
+    quick_deaths: int = 0
+    has_worked: bool = False
+
+    @property
+    def running(self) -> bool:
+        return self.process is not None and self.process.poll() is None
+
+
+class NodeRefused(Exception):
+    """A node would not start, and has said why."""
+
+    def __init__(self, status: int) -> None:
+        self.status = status
+
+
+class Supervisor:
+    """A `live` line never gives up on a node. `relay` takes the nodes' log lines, if they may not print."""
+
+    def __init__(self, children: Sequence[Child], live: bool, relay: Callable[[str], None] | None) -> None:
+        self.children = children
+        self._live, self._relay = live, relay
+        self._stopping = False
+        self._lock = threading.Lock()
+
+    def start(self) -> list[Event]:
+        return [event for child in self.children for event in self._spawn(child)]
+
+    def tend(self, working: Collection[str]) -> list[Event]:
+        """Restart what has died. `working` names the nodes that the line has heard from."""
+        events = []
+        for child in self.children:
+            child.has_worked = child.has_worked or child.name in working
+            status = child.process.poll() if child.process else None
+            if not status or self._stopping:
+                continue
+            if child.restart_s is None:
+                self._note_death(child, status)
+            if child.restart_s is not None and time.monotonic() >= child.restart_s:
+                events += self._spawn(child)
+        return events
+
+    def stop(self, roles: Collection[str] | None = None, grace_s: float = 0.6) -> None:
+        """Ask nodes to stop and wait a moment. With no `roles` it is all of them, and the last are killed."""
+        with self._lock:
+            self._stopping = True
+        processes = [
+            child.process
+            for child in self.children
+            if child.process and child.role in (roles or [child.role])
+        ]
+        for process in processes:
+            process.terminate()
+        deadline_s = time.monotonic() + grace_s
+        for process in processes:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(max(deadline_s - time.monotonic(), 0))
+        for process in () if roles else processes:
+            process.kill()
+            process.wait()
+
+    def _note_death(self, child: Child, status: int) -> None:
+        if status in (1, 2) and not child.has_worked and not child.quick_deaths:
+            raise NodeRefused(status)
+        child.quick_deaths = 1 if time.monotonic() - child.started_s > _STEADY_S else child.quick_deaths + 1
+        cause = f"signal {-status}" if status < 0 else f"status {status}"
+        if child.quick_deaths >= _REPLAY_ATTEMPTS and not self._live:
+            raise RunError(f"{child.name} keeps dying ({cause})")
+        log.warning("%s died (%s) and is being restarted", child.name, cause)
+        child.restart_s = time.monotonic() + min(
+            0.25 * (2 ** min(child.quick_deaths - 1, 9) - 1), _LONGEST_BACKOFF_S
+        )
+
+    def _spawn(self, child: Child) -> list[Event]:
+        with self._lock:
+            if self._stopping:
+                return []
+            if child.process and child.process.stdin:
+                child.process.stdin.close()
+            # -P: a `stream.py` in the user's folder must not shadow a library. In a session of its own, a
+            # node hears of Ctrl-C from us, in the right order.
+            child.process = process = subprocess.Popen(
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "coilscan.stream.cli",
+                    "node",
+                    child.role,
+                    "--supervised",
+                    *(f"./{word}" if word.startswith("-") else word for word in child.words),
+                ],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE if self._relay else None,
+                start_new_session=True,
+                bufsize=0,
+            )
+        assert process.stdin
+        config = child.config
+        given = {"flags": config.flags, "file": config.file, "path": config.path}
+        with contextlib.suppress(BrokenPipeError):
+            process.stdin.write(msgspec.json.encode(given, enc_hook=str) + b"\n")
+        if self._relay:
+            threading.Thread(target=self._relay_lines, args=[process], daemon=True).start()
+        restarted, child.restart_s, child.started_s = child.restart_s is not None, None, time.monotonic()
+        return [
+            {
+                "event": "node",
+                "coil": None,
+                "name": child.name,
+                "pid": process.pid,
+                "restarted": restarted,
+                **child.details,
+            }
+        ]
+
+    def _relay_lines(self, process: subprocess.Popen[bytes]) -> None:
+        assert process.stderr and self._relay
+        with process.stderr:
+            for line in process.stderr:
+                self._relay(line.decode(errors="replace").rstrip())

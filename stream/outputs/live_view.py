@@ -1,0 +1,173 @@
+"""The line on a terminal: finished coils and alarms scroll by above a panel that is redrawn in place."""
+
+import collections
+import dataclasses
+import logging
+from collections.abc import Sequence
+from typing import Self
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.panel import Panel
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from coilscan.stream.outputs.wording import SSR_NOTE, alarm_text, number, ratios, sentence
+from coilscan.stream.stages.sink import Sink
+from coilscan.stream.text import printable
+from coilscan.stream.wire.messages import Event, Health
+
+_EDGES_SHOWN = 4
+_IDLE_S = 2.0
+_SCROLLED = ("alarm", "alarm_cleared", "score", "coil_end", "node")
+
+
+@dataclasses.dataclass
+class _Coil:
+    start: Event
+    score: Event | None = None
+    warning: Event | None = None
+    end: Event | None = None
+    lost: int = 0
+    edges: collections.deque[Event] = dataclasses.field(
+        default_factory=lambda: collections.deque(maxlen=_EDGES_SHOWN)
+    )
+
+
+def _text(text: object, style: str = "") -> Text:
+    """Never markup, and never an escape code: coil ids come from outside."""
+    return Text(printable(text), style, no_wrap=True, overflow="ellipsis")
+
+
+class LiveView(Sink):
+    def __init__(self, console: Console | None = None) -> None:
+        super().__init__()
+        self._live = Live(console=console, auto_refresh=False)
+        self._coils: dict[str, _Coil] = {}
+        self._alarms: dict[tuple[str | None, str | None, str], Event] = {}
+        self._nodes: Sequence[Health] = ()
+
+    def __enter__(self) -> Self:
+        self._live.start()
+        logger = logging.getLogger("coilscan")
+        self._handlers, logger.handlers = logger.handlers, [_Notes(self)]
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        logging.getLogger("coilscan").handlers = self._handlers
+        self.show(())
+        self._live.stop()
+
+    def note(self, line: str) -> None:
+        self._live.console.print(Text(printable(line)))
+
+    def deliver(self, events: Sequence[Event]) -> None:
+        for event in events:
+            self._remember(event)
+            if event["event"] in _SCROLLED and (text := sentence(event)):
+                self.note(f"{event['coil'] or event.get('node') or event['name']}: {text}")
+
+    def show(self, nodes: Sequence[Health]) -> None:
+        self._nodes = nodes or self._nodes
+        parts: list[RenderableType] = [
+            self._coil_panel(scanner, coil) for scanner, coil in self._coils.items()
+        ]
+        parts += [_text(f"ALARM {alarm_text(alarm)}", "bold reverse") for alarm in self._alarms.values()]
+        parts.append(self._node_table() if self._nodes else Text("starting…"))
+        self._live.update(Group(*parts), refresh=True)
+
+    def _remember(self, event: Event) -> None:
+        kind = event["event"]
+        if kind == "alarm":
+            self._alarms[event["scanner"], event.get("node"), event["name"]] = event
+        elif kind == "alarm_cleared":
+            self._alarms.pop((event["scanner"], event.get("node"), event["name"]), None)
+        elif kind == "coil_start":
+            self._coils[event["scanner"]] = _Coil(event)
+        elif coil := self._coils.get(event.get("scanner", "")):
+            if kind == "edge":
+                coil.edges.append(event)
+            if kind in ("edge", "warning", "warning_withdrawn"):
+                coil.warning = event if kind == "warning" else None
+            elif kind == "score":
+                coil.score = event
+            elif kind == "gap":
+                coil.lost += event["count"]
+            elif kind == "coil_end":
+                coil.end = event
+
+    def _coil_panel(self, scanner: str, coil: _Coil) -> Panel:
+        source = next((node for node in self._nodes if node.scanner == scanner), Health(name="", role=""))
+        position = (
+            coil.end["scans"] if coil.end else source.position if source.coil == coil.start["coil"] else 0
+        )
+        total = coil.start["scans"]
+        progress = f"{position:,}{f' of {total:,}' if total else ''} scans, {coil.lost:,} lost"
+        if coil.end:
+            progress += ", ended"
+        elif source.silent or (source.idle_s or 0) > _IDLE_S:
+            progress += ", NO SCANS ARE COMING"
+        rows = Table.grid(padding=(0, 2), expand=True)
+        rows.add_column(style="dim", width=8)
+        rows.add_column(ratio=1)
+        rows.add_row("progress", _text(progress))
+        if total:
+            rows.add_row("", ProgressBar(total, position))
+        score = (
+            ratios(coil.score)
+            if coil.score
+            else "awaiting the first edge"
+            if coil.start["experts"]
+            else "unscored"
+        )
+        rows.add_row("rolling", _text(score, "bold"))
+        edges = [sentence(edge) or "" for edge in reversed(coil.edges)]
+        for row, edge in enumerate([*edges, *[""] * (_EDGES_SHOWN - len(edges))]):
+            rows.add_row("" if row else "latest", _text(edge))
+        rows.add_row(
+            "warning",
+            _text(f"a change near {coil.warning['position']}" if coil.warning else "", "bold yellow"),
+        )
+        return Panel(
+            rows,
+            title=_text(f"{scanner}: coil {coil.start['coil']}", "bold"),
+            title_align="left",
+            subtitle=SSR_NOTE,
+            subtitle_align="right",
+        )
+
+    def _node_table(self) -> Table:
+        table = Table("node", "state", box=None, header_style="dim")
+        for heading in ("scans/s", "latency p50", "p99", "lost", "bad"):
+            table.add_column(heading, justify="right")
+        for node in sorted(
+            self._nodes,
+            key=lambda node: (
+                node.role != "source",
+                node.role != "segmenter",
+                node.role != "scorer",
+                node.name,
+            ),
+        ):
+            table.add_row(
+                _text(node.name),
+                _text("SILENT", "bold reverse") if node.silent else "alarm" if node.alarms else "ok",
+                f"{node.rate_hz:,.0f}" if node.scans and not node.silent else "",
+                *(
+                    "" if value is None else number(value, ".2f", " ms")
+                    for value in (node.latency_p50_ms, node.latency_p99_ms)
+                ),
+                f"{node.lost:,}",
+                f"{node.bad:,}",
+            )
+        return table
+
+
+class _Notes(logging.Handler):
+    def __init__(self, view: LiveView) -> None:
+        super().__init__()
+        self._view = view
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._view.note(f"coilscan: {record.getMessage()}")

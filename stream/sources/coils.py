@@ -1,0 +1,65 @@
+"""The coils that a playback plays: from files, or simulated."""
+
+import itertools
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from coilscan.simulators.options import SimOptions
+from coilscan.stream.errors import InputError
+from coilscan.stream.sources.playback import coil_start
+from coilscan.stream.stages.marks import attach_marks
+from coilscan.stream.store.coil import Coil
+from coilscan.stream.store.files import describe, read_coil
+from coilscan.stream.store.options import ReadOptions
+from coilscan.stream.wire.messages import CoilStart
+
+log = logging.getLogger(__name__)
+
+
+def stored_coils(
+    paths: Sequence[Path], options: ReadOptions, *, marks_beside: bool, loop: bool = False, skip: int = 0
+) -> Iterator[tuple[Coil, CoilStart] | None]:
+    """A file that cannot be read is reported, and gives None."""
+    unreadable: set[Path] = set()
+    for turn, path in itertools.islice(enumerate(itertools.cycle(paths) if loop else paths), skip, None):
+        if unreadable.issuperset(paths):
+            return
+        if path in unreadable:
+            continue
+        try:
+            coil = read_coil(path, options)
+        except InputError as error:
+            log.error("%s", error)
+            unreadable.add(path)
+            yield None
+            continue
+        if turn < len(paths):
+            log.info("%s", describe(coil))
+        start = coil_start(coil)
+        if marks_beside:
+            attach_marks(start, path.parent)
+        yield coil, start
+
+
+def simulated_coils(
+    options: SimOptions, *, loop: bool = False, skip: int = 0
+) -> Iterator[tuple[Coil, CoilStart]]:
+    """Without a number of coils, they never end."""
+    import numpy as np
+
+    from coilscan.simulators import simulate_coil
+
+    for turn in itertools.count(skip):
+        if options.coils and turn >= options.coils and not loop:
+            return
+        simulated = simulate_coil(options, turn % options.coils if options.coils else turn)
+        flanks = np.flatnonzero(np.diff(simulated.lost, prepend=False, append=False)).tolist()
+        coil = Coil(
+            simulated.id,
+            simulated.image,
+            distance=simulated.distance,
+            gaps=tuple((first, stop - first) for first, stop in zip(flanks[::2], flanks[1::2], strict=True)),
+            marks={expert: list(marks) for expert, marks in simulated.marks.items()},
+        )
+        yield coil, coil_start(coil)

@@ -1,0 +1,29 @@
+"""How stored and simulated coils are played."""
+
+import dataclasses
+import math
+from typing import Literal
+
+from coilscan.stream.config import option
+
+DEFAULT_RATE_HZ = 100.0
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Pacing:
+    """Playing files and simulated coils"""
+
+    speed: float | Literal["max"] = option(1.0, "a multiple of the coil's own pace, or max for flat out")
+    rate: float | None = option(None, "scans a second for a coil that has no times of its own (default: 100)")
+    loop: bool = option(False, "start again after the last coil")
+    start: int = option(0, "the first scan of each coil to play")
+    stop: int | None = option(None, "the scan of each coil to stop before")
+    product: str | None = option(None, "the product of every coil, which selects its limits and settings")
+
+    def __post_init__(self) -> None:
+        if self.speed != "max" and not 1e-3 <= self.speed < math.inf:
+            raise ValueError(f"speed must be max, or a number from 0.001 up, not {self.speed}")
+        if self.rate is not None and not 1e-3 <= self.rate <= 1e9:
+            raise ValueError(f"rate must be from 0.001 to 1e9 scans a second, not {self.rate}")
+        if self.start < 0 or (self.stop is not None and self.stop <= self.start):
+            raise ValueError(f"start must be 0 or more and below stop, not {self.start}")

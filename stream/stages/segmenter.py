@@ -1,0 +1,206 @@
+"""Scans in, `Results` out: one `Segmenter` for each running coil, from any number of sources."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from coilscan.kernels import Segmenter
+from coilscan.kernels.settings import Settings
+from coilscan.stream.config import Config, build, build_limits
+from coilscan.stream.stages.recent import Recent
+from coilscan.stream.stages.settings import CoilSettings
+from coilscan.stream.stages.stage import Stage
+from coilscan.stream.wire.messages import (
+    TRACE_COLUMNS,
+    Change,
+    CoilEnd,
+    CoilStart,
+    Event,
+    Health,
+    Message,
+    Results,
+    Scans,
+    Silence,
+    WireError,
+)
+
+log = logging.getLogger(__name__)
+
+_WATERMARK = TRACE_COLUMNS.index("watermark")
+
+
+@dataclasses.dataclass(slots=True)
+class _Run:
+    start: CoilStart
+    segmenter: Segmenter
+    next: int
+    watermark: float = 0.0
+
+
+class SegmenterStage(Stage):
+    """What `config` sets goes before the settings that a coil brings."""
+
+    def __init__(self, config: Config | None = None) -> None:
+        self._settings = CoilSettings(config)
+        self._runs: dict[int, _Run] = {}
+        """By origin: a source has one coil at a time."""
+        self._origins: dict[str, int] = {}
+        self._finished: Recent[int, bool] = Recent()
+        self._timeouts: Recent[int, int] = Recent()
+        self._scans = self._lost = self.refused = 0
+
+    def handle(self, message: Message, now_ns: int, origin: int = 0) -> Sequence[Message]:
+        run = self._runs.get(origin)
+        if run and run.start.passage == message.passage:
+            try:
+                if type(message) is Scans:
+                    return self._take(run, message, now_ns)
+                if type(message) is Change:
+                    return [*self._skip(run, message.position, now_ns), self._placed(run, message)]
+                if type(message) is CoilEnd:
+                    return self._end(origin, message, now_ns)
+            except WireError:
+                raise
+            except Exception as error:
+                # The detector's state is now in doubt. The coil still gets an end, which says why.
+                self._runs.pop(origin, None)
+                return [self._refuse(run.start, run.next, error)]
+        elif type(message) is CoilStart and message.passage not in self._finished:
+            return [
+                *self._abandon(origin, "the next coil began before it ended", now_ns),
+                *self._begin(message, origin, now_ns),
+            ]
+        elif type(message) is Silence and run:
+            self._timeouts[run.start.passage] = self._timeouts.get(run.start.passage, 0) + 1
+            return self._abandon(origin, "the source fell silent", now_ns, provisional=True)
+        return ()
+
+    def report(self, health: Health) -> None:
+        health.scans, health.lost, health.refused = self._scans, self._lost, self.refused
+        self._settings.report(health)
+
+    def _begin(self, start: CoilStart, origin: int, now_ns: int) -> list[Message]:
+        start = msgspec.structs.replace(start, attempt=start.attempt + self._timeouts.get(start.passage, 0))
+        if self._origins.setdefault(start.scanner, origin) != origin:
+            start.scanner = f"{start.scanner[:190]}-{origin + 1}"
+        try:
+            values = self._settings.of(start)
+            segmenter = Segmenter(
+                start.width,
+                scale=start.scale,
+                offset=start.offset,
+                no_reading=start.no_reading,
+                clip=start.clip,
+                places=start.places,
+                limits=build_limits(values),
+                **dataclasses.asdict(build(Settings, values)),
+            )
+        except ValueError as error:
+            start.settings = {}
+            return [start, self._refuse(start, 0, error)]
+        start.settings = values | dataclasses.asdict(segmenter.settings)
+        run = self._runs[origin] = _Run(start, segmenter, start.first)
+        if not start.first:
+            return [start]
+        return [start, self._results(run, start.first, segmenter.skip(start.first), now_ns)]
+
+    def _refuse(self, start: CoilStart, scans: int, error: Exception) -> CoilEnd:
+        reason = str(error) if isinstance(error, ValueError) else f"the detector failed: {error!r}"
+        log.error("%s: %s", start.coil, reason)
+        self.refused += 1
+        self._finished[start.passage] = True
+        return CoilEnd(passage=start.passage, scans=scans, complete=False, reason=reason[:1000])
+
+    def _take(self, run: _Run, scans: Scans, now_ns: int) -> list[Message]:
+        if scans.samples.shape[1] != run.start.width:
+            raise WireError(f"scans of {scans.samples.shape[1]} pixels in a coil of {run.start.width}")
+        messages = []
+        if scans.first != run.next:
+            if scans.stop <= run.next:
+                return []
+            messages = self._skip(run, scans.first, now_ns)
+            scans = scans.between(run.next, scans.stop)
+        events = run.segmenter.feed(scans.samples, scans.distance)
+        self._scans += len(scans.samples)
+        due_ns = scans.times_ns if scans.due_ns is None else scans.due_ns
+        messages.append(self._results(run, run.next + len(scans.samples), events, now_ns, due_ns.tobytes()))
+        return messages
+
+    def _skip(self, run: _Run, stop: int, now_ns: int) -> list[Message]:
+        if stop <= run.next:
+            return []
+        gap: Event = {"event": "gap", "start": run.next, "count": stop - run.next}
+        self._lost += gap["count"]
+        watermark, before = run.watermark, run.segmenter.count
+        results = self._results(run, stop, run.segmenter.skip(gap["count"]), now_ns)
+        if run.segmenter.settings.step:
+            gap["steps"] = [before, run.segmenter.count - before]
+        results.events.insert(0, (watermark, gap))
+        return [results]
+
+    def _placed(self, run: _Run, change: Change) -> Change:
+        """With `step`, positions count steps, not scans."""
+        if not run.segmenter.settings.step:
+            return change
+        return msgspec.structs.replace(change, position=run.segmenter.count)
+
+    def _abandon(self, origin: int, reason: str, now_ns: int, provisional: bool = False) -> list[Message]:
+        if not (run := self._runs.get(origin)):
+            return []
+        end = CoilEnd(
+            passage=run.start.passage,
+            scans=run.next,
+            complete=False,
+            reason=reason,
+            interrupted=True,
+            provisional=provisional,
+        )
+        return self._end(origin, end, now_ns)
+
+    def _end(self, origin: int, end: CoilEnd, now_ns: int) -> list[Message]:
+        run = self._runs.pop(origin)
+        if not end.provisional:
+            self._finished[end.passage] = True
+        messages = self._skip(run, end.scans, now_ns)
+        *events, summary = run.segmenter.close()
+        figures = _fields(summary)
+        del figures["event"], figures["detected_at"], figures["scans"]
+        if run.segmenter.settings.step:
+            figures["steps"] = run.segmenter.count
+        end = msgspec.structs.replace(end, scans=run.next, summary=figures)
+        return [*messages, self._results(run, run.next, events, now_ns), end]
+
+    def _results(
+        self, run: _Run, stop: int, events: Sequence[Any], now_ns: int, due_ns: bytes = b""
+    ) -> Results:
+        segmenter = run.segmenter
+        trace = segmenter.trace
+        placed = []
+        for event in events:
+            # The row before the scan that caused the event holds the watermark that the event came behind.
+            row = min(event.detected_at - (segmenter.count - len(trace)), len(trace)) - 1
+            placed.append(
+                (
+                    max(run.watermark, float(trace[row, _WATERMARK])) if row >= 0 else run.watermark,
+                    _fields(event),
+                )
+            )
+        run.watermark = float(segmenter.watermark)
+        first, run.next = run.next, stop
+        return Results(
+            passage=run.start.passage,
+            first=first,
+            stop=stop,
+            watermark=run.watermark,
+            received_ns=now_ns,
+            due_ns=due_ns,
+            trace=trace.tobytes(),
+            events=placed,
+        )
+
+
+def _fields(event: Any) -> Event:
+    return {"event": event.event, **msgspec.to_builtins(event)}

@@ -1,0 +1,32 @@
+"""A config that follows its file, for nodes that run for weeks."""
+
+import logging
+from typing import Any
+
+from coilscan.stream.config import Config, check_coil_settings
+from coilscan.stream.wire.messages import CoilStart, Health
+
+log = logging.getLogger(__name__)
+
+
+class CoilSettings:
+    """Reads the file again for each coil. One that has gone bad raises an alarm and stops nothing."""
+
+    def __init__(self, config: Config | None = None) -> None:
+        self._config = config or Config()
+        self._fault: str | None = None
+
+    def of(self, start: CoilStart) -> dict[str, Any]:
+        """What the config sets, laid over the settings that the coil brings."""
+        try:
+            config = self._config.reloaded()
+            check_coil_settings(config.given(start.product))
+            self._config, self._fault = config, None
+        except ValueError as error:
+            self._fault = f"{error}; the last good config stays in use"
+            log.error("%s", self._fault)
+        return self._config.coil_settings(start.product, start.settings)
+
+    def report(self, health: Health) -> None:
+        if self._fault:
+            health.alarms["config"] = self._fault
