@@ -74,7 +74,10 @@ def lay_out(
     shared = {key: value for key, value in config.given().items() if key not in per_coil} | wiring
 
     def child(name: str, details: dict[str, Any], **values: Any) -> Child:
-        return Child(name, name, Config(shared | planned | values), details=details)
+        played = [word for spec in specs if spec.kind == "files" for word in spec.words]
+        return Child(
+            name, name, Config(shared | planned | values), played if name == "monitor" else (), details
+        )
 
     children = []
     for spec, address in zip(specs, sources, strict=True):

@@ -79,7 +79,9 @@ class _Watch(Sink):
         self._display.show(nodes[1:])
 
 
-def run_line(words: Sequence[str], config: Config, transport: Literal["ipc", "tcp"]) -> int:
+def run_line(
+    words: Sequence[str], config: Config, transport: Literal["ipc", "tcp"], health_s: float | None
+) -> int:
     specs = parse_sources(words, config.get(Addresses).scanner)
     config.check_product(config.get(Pacing).product)
     for spec in specs:
@@ -90,7 +92,7 @@ def run_line(words: Sequence[str], config: Config, transport: Literal["ipc", "tc
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="coilscan-")))
         layout = lay_out(specs, config, transport, folder)
         feed = Feed(stack.enter_context(Sockets(config.get(Network))), layout.scorer, "run")
-        display: Sink = JsonPrinter() if config.get(Printing).json else TextPrinter()
+        display: Sink = JsonPrinter(health_s) if config.get(Printing).json else TextPrinter()
         relay = None
         if sys.stdout.isatty() and not config.get(Printing).json:
             from coilscan.stream.outputs.live_view import LiveView

@@ -32,7 +32,11 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     roles = (*ESSENTIAL, *OPTIONAL)
     parser.add_argument("role", choices=roles, metavar="ROLE", help=", ".join(roles))
     parser.add_argument(
-        "words", nargs="*", default=[], metavar="[SOURCE...]", help="for a source: as in `run`"
+        "words",
+        nargs="*",
+        default=[],
+        metavar="[SOURCE...]",
+        help="for a source, as in `run`; for a monitor, stored coils to show",
     )
     parser.add_argument("--supervised", action="store_true", help=argparse.SUPPRESS)
 
@@ -40,7 +44,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace, config: Config) -> int:
     from coilscan.stream.wire.sockets import Sockets
 
-    if args.words and args.role != "source":
+    if args.words and args.role not in ("source", "monitor"):
         raise InputError(f"a {args.role} takes no SOURCE: give the source node's address with --source")
     if args.supervised:
         config = _from_supervisor(config)

@@ -17,13 +17,18 @@ from coilscan.stream.config import Config, option
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Transport:
-    """Between the nodes"""
+class RunOptions:
+    """The line"""
 
     transport: Literal["ipc", "tcp"] = option("ipc", "how nodes without an address of their own are linked")
+    health: float | None = option(None, "with --json: seconds between `health` events, which show every node")
+
+    def __post_init__(self) -> None:
+        if self.health is not None and not self.health > 0:
+            raise ValueError(f"health must be above 0 seconds, not {self.health}")
 
 
-GROUPS = (Printing, *line_groups(), Transport)
+GROUPS = (Printing, *line_groups(), RunOptions)
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,4 +40,5 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace, config: Config) -> int:
     from coilscan.stream.cli.line import run_line
 
-    return run_line(args.words, config, config.get(Transport).transport)
+    options = config.get(RunOptions)
+    return run_line(args.words, config, options.transport, options.health)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from coilscan.stream.wire.messages import Health, Results
 
-STAMP_COLUMNS = ("due_ns", "segmenter_received_ns", "scorer_received_ns", "handled_ns")
+STAMP_COLUMNS = ("passage", "scan", "due_ns", "segmenter_received_ns", "scorer_received_ns", "handled_ns")
 
 _WINDOW_REPORTS = 8
 _SAMPLES_A_REPORT = 512
@@ -20,13 +20,13 @@ class LatencyMeter:
     def __init__(self, keep: Callable[[NDArray[np.int64]], object] | None = None) -> None:
         self._keep = keep
         self._due: list[bytes] = []
-        self._stamps: list[tuple[int, int, int]] = []
-        self._received: list[tuple[int, int]] = []
+        self._stamps: list[tuple[int, ...]] = []
+        self._received: list[tuple[int, ...]] = []
         self._window: collections.deque[NDArray[np.int64]] = collections.deque(maxlen=_WINDOW_REPORTS)
 
     def received(self, results: Results, now_ns: int) -> None:
         self._due.append(results.due_ns)
-        self._received.append((results.received_ns, now_ns))
+        self._received.append((results.passage, results.first, results.received_ns, now_ns))
 
     def handled(self, now_ns: int) -> None:
         for received in self._received:
@@ -35,13 +35,16 @@ class LatencyMeter:
 
     def report(self, health: Health) -> None:
         due = np.frombuffer(b"".join(self._due), "<i8")
-        stamps = np.array(self._stamps, np.int64).reshape(-1, 3)
-        stamps = stamps.repeat([len(batch) // 8 for batch in self._due], axis=0)
+        stamps = np.array(self._stamps, np.int64).reshape(-1, 5)
+        counts = np.array([len(batch) // 8 for batch in self._due], np.int64)
         self._due, self._stamps = [], []
         if self._keep and len(due):
-            self._keep(np.column_stack([due, stamps]))
+            stamps[:, 1] -= counts.cumsum() - counts
+            rows = np.insert(stamps.repeat(counts, axis=0), 2, due, axis=1)
+            rows[:, 1] += np.arange(len(due))
+            self._keep(rows)
         every = len(due) // _SAMPLES_A_REPORT + 1
-        self._window.append(stamps[::every, -1] - due[::every])
+        self._window.append((stamps[:, -1].repeat(counts) - due)[::every])
         latencies = np.sort(np.concatenate(self._window))
         if len(latencies):
             health.latency_p50_ms = round(int(latencies[len(latencies) // 2]) / 1e6, 3)

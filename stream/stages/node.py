@@ -10,6 +10,8 @@ node dies, the coils that it had not seen through are still in the log before it
 import collections
 import logging
 import os
+import resource
+import sys
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -25,6 +27,7 @@ log = logging.getLogger(__name__)
 
 _RATE_BEATS = 8
 _COMPLAINTS_A_SECOND = 1
+_MAXRSS_A_MIB = 2**20 if sys.platform == "darwin" else 2**10
 _POLLIN = int(zmq.POLLIN)
 
 
@@ -49,7 +52,7 @@ class Node:
         self._ended: dict[int, int] = {}
         """For each passage that has ended upstream and is not yet released, where our log stood then."""
         self._silent: set[int] = set()
-        self._progress: collections.deque[tuple[float, int]] = collections.deque(maxlen=_RATE_BEATS)
+        self._progress: collections.deque[tuple[float, int, float]] = collections.deque(maxlen=_RATE_BEATS)
         self._last_scan_s: float | None = None
         self._next_beat_s = 0.0
         self._bad = 0
@@ -176,7 +179,7 @@ class Node:
         health = Health(name=self.health.name, role=self.health.role, pid=os.getpid(), bad=self._bad)
         self._stage.tick(time.time_ns())
         self._stage.report(health)
-        self._measure_rate(health, now_s)
+        self._measure(health, now_s)
         self._release()
         for origin, source in enumerate(self._inputs):
             reading = origin in self._origins and (source.live or not (producer and producer.congested))
@@ -199,15 +202,19 @@ class Node:
         for stage in filter(None, (self._stage, self._sink)):
             stage.survey(list(nodes.values()))
 
-    def _measure_rate(self, health: Health, now_s: float) -> None:
+    def _measure(self, health: Health, now_s: float) -> None:
         if health.scans != self.health.scans:
             self._last_scan_s = now_s
         if self._last_scan_s is not None:
             health.idle_s = round(now_s - self._last_scan_s, 2)
+        usage = resource.getrusage(resource.RUSAGE_SELF)
+        cpu_s = usage.ru_utime + usage.ru_stime
+        health.peak_memory_mib = round(usage.ru_maxrss / _MAXRSS_A_MIB, 1)
         if self._progress:
-            then_s, scans = self._progress[0]
+            then_s, scans, then_cpu_s = self._progress[0]
+            health.cpu_percent = round(100 * (cpu_s - then_cpu_s) / (now_s - then_s), 1)
             health.rate_hz = round((health.scans - scans) / (now_s - then_s), 1)
-        self._progress.append((now_s, health.scans))
+        self._progress.append((now_s, health.scans, cpu_s))
 
     def _complain(self, error: Exception) -> None:
         self._bad += 1

@@ -165,9 +165,14 @@ class SegmenterStage(Stage):
         if not end.provisional:
             self._finished[end.passage] = True
         messages = self._skip(run, end.scans, now_ns)
-        *events, summary = run.segmenter.close()
-        figures = _fields(summary)
-        del figures["event"], figures["detected_at"], figures["scans"]
+        closing = run.segmenter.close()
+        events = [event for event in closing if event.event != "summary"]
+        figures = {
+            key: value
+            for summary in closing[len(events) :]
+            for key, value in _fields(summary).items()
+            if key not in ("event", "detected_at", "scans")
+        }
         if run.segmenter.settings.step:
             figures["steps"] = run.segmenter.count
         end = msgspec.structs.replace(end, scans=run.next, summary=figures)

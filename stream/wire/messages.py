@@ -167,6 +167,9 @@ class Health(Struct, kw_only=True, omit_defaults=True):
     pid: int = 0
     silent: bool = False
     """Its neighbour has not heard from it lately, so the figures here are old."""
+    cpu_percent: float = 0.0
+    """Of one core."""
+    peak_memory_mib: float = 0.0
     scans: int = 0
     rate_hz: float = 0.0
     idle_s: float | None = None
