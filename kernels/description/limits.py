@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 
 class Figure(NamedTuple):
-    meaning: str
     hysteresis: float
+    least: float = -math.inf
+    most: float = math.inf
     zoned: bool = False
     """Whether it can be taken over a zone of the strip's width."""
     of_strip: bool = True
@@ -15,19 +16,20 @@ class Figure(NamedTuple):
 
 
 FIGURES = {
-    "mean": Figure("mean temperature, °C", 1.0, zoned=True),
-    "minimum": Figure("coldest pixel, °C", 1.0, zoned=True),
-    "maximum": Figure("hottest pixel, °C", 1.0, zoned=True),
-    "deviation": Figure("standard deviation across the strip, °C", 0.2, zoned=True),
-    "wedge": Figure("operator side minus motor side, °C", 0.5),
-    "crown": Figure("centre minus the sides, °C", 0.5),
-    "uniformity": Figure("share of the width near the scan's mean, 0 to 1", 0.02, zoned=True),
-    "spot": Figure("depth of a spot, °C, negative if cold", 0.0),
-    "clipped": Figure("share of pixels at the end of the scanner's range, 0 to 1", 0.0, of_strip=False),
-    "borders_lost": Figure("1 while the strip's borders cannot be found, else 0", 0.0, of_strip=False),
-    "ssr": Figure("the rolling SSR, which grades the detector, 0 to 1", 0.05, of_strip=False),
+    "mean": Figure(1.0, zoned=True),
+    "minimum": Figure(1.0, zoned=True),
+    "maximum": Figure(1.0, zoned=True),
+    "deviation": Figure(0.2, least=0, zoned=True),
+    "uniformity": Figure(0.05, least=0, most=1, zoned=True),
+    "wedge": Figure(0.5),
+    "crown": Figure(0.5),
+    "spot": Figure(0.0),
+    "clipped": Figure(0.0, least=0, most=1, of_strip=False),
+    "borders_lost": Figure(0.0, least=0, most=1, of_strip=False),
+    "ssr": Figure(0.05, least=0, most=1, of_strip=False),
 }
 RAISE_AFTER_SCANS = 16
+DEFAULT_BAND_CELSIUS = 5.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +43,7 @@ class Limit:
     zone: tuple[float, float] | None = None
     """A part of the width, from 0 at the operator side's border to 1 at the motor side's."""
     raise_after: int | None = None
-    """Scans outside that raise the alarm. By default 1 for a spot or a high maximum, and otherwise 16."""
+    """Scans outside that raise the alarm. By default 1 for a high maximum, and otherwise 16."""
     clear_after: int = 50
     """Scans in a row, back inside by the hysteresis, that clear it."""
 
@@ -54,10 +56,8 @@ class Limit:
         for key in "raise_after", "clear_after":
             if (value := getattr(self, key)) is not None and value < 1:
                 raise ValueError(f"{key} must be at least 1 scan, not {value}")
-        if self._span <= 0:
+        if self.low is not None and self.high is not None and self.low >= self.high:
             raise ValueError(f"low ({self.low}) must be below high ({self.high})")
-        if self.hysteresis is not None and not 0 <= 2 * self.hysteresis < self._span:
-            raise ValueError(f"hysteresis must be from 0 to under half of high − low, not {self.hysteresis}")
         if self.zone is not None and not (len(self.zone) == 2 and 0 <= self.zone[0] < self.zone[1] <= 1):
             raise ValueError(
                 f"zone must be two rising shares of the width, from 0 to 1, not {list(self.zone)}"
@@ -74,17 +74,25 @@ class Limit:
             raise ValueError(f"{figure} cannot be limited to a zone")
         if figure == "spot" and ((self.low or 0) > 0 or (self.high or 0) < 0):
             raise ValueError("a spot's depth is negative if cold: low cannot be above 0, nor high below it")
-        if figure in ("uniformity", "clipped", "borders_lost", "ssr") and not (
-            (self.low is None or 0 < self.low <= 1) and (self.high is None or 0 <= self.high < 1)
-        ):
-            raise ValueError(f"{figure} runs from 0 to 1: low must be in (0, 1] and high in [0, 1)")
+        if figure == "spot" and (self.hysteresis or self.raise_after):
+            raise ValueError("one spot raises its alarm: it takes neither hysteresis nor raise_after")
+        least, most = FIGURES[figure].least, FIGURES[figure].most
+        if self.low is not None and not least <= self.low <= most:
+            raise ValueError(f"low must be from {least} to {most} for {figure}, not {self.low}")
+        if self.high is not None and not least <= self.high <= most:
+            raise ValueError(f"high must be from {least} to {most} for {figure}, not {self.high}")
+        if self.hysteresis is not None and not 0 <= self.hysteresis <= (room := self._room(figure)):
+            raise ValueError(
+                f"hysteresis must be from 0 to {room:g} for the alarm to clear, not {self.hysteresis}"
+            )
         return figure
 
     def hysteresis_for(self, name: str) -> float:
-        if self.hysteresis is not None:
-            return self.hysteresis
-        return min(FIGURES[self.figure_for(name)].hysteresis, self._span / 4)
+        figure = self.figure_for(name)
+        default = min(FIGURES[figure].hysteresis, self._room(figure) / 4)
+        return default if self.hysteresis is None else self.hysteresis
 
-    @property
-    def _span(self) -> float:
-        return math.inf if self.low is None or self.high is None else self.high - self.low
+    def _room(self, figure: str) -> float:
+        """The width of the range that is within limits."""
+        high = FIGURES[figure].most if self.high is None else self.high
+        return high - (FIGURES[figure].least if self.low is None else self.low)

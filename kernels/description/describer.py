@@ -1,0 +1,214 @@
+"""Describes a coil as it passes: its segments' figures, its alarms and its summary.
+
+An edge is reported some scans after its position, so a scan's segment is not known when it arrives. Limits
+are judged at once, and the scan then waits in a ring, in °C. It is *settled*, that is, added to the running
+segment, when the ring is full or when an edge is found after it. Scans are settled one at a time and in
+order, so batching changes nothing, and memory is the ring's. Scans with no reading, and those of a
+standstill, take no place in the ring and no part in the figures.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from coilscan.kernels.compile import frozen, helper, step
+from coilscan.kernels.description.alarms import Alarms, watch_scan
+from coilscan.kernels.description.events import Segment, Summary
+from coilscan.kernels.description.facts import COLUMNS, DISTANCE, LEFT, NOW, RIGHT
+from coilscan.kernels.description.limits import DEFAULT_BAND_CELSIUS, Limit
+from coilscan.kernels.description.statistics import (
+    BY_METRES,
+    BY_SCANS,
+    EMPTY_TALLIES,
+    Moments,
+    add_scan,
+    finite,
+    fold_profile,
+    profile_figures,
+)
+from coilscan.kernels.description.zones import FIGURE_FIELDS, Table, between, measure, pixel_geometry
+from coilscan.kernels.lanes import LANES, load_within, padded, store, where
+
+STANDSTILL_SCANS = 25
+"""So many scans at one distance are a standstill. Fewer may only be a coarse encoder."""
+
+_SCAN = np.dtype(
+    [*FIGURE_FIELDS, ("distance", np.float64)]
+    + [(name, np.int64) for name in ("position", "left", "right", "standing", "outside")]
+)
+_BOOK = np.dtype(
+    [(name, np.int64) for name in ("oldest", "waiting", "still", "unmeasured", "settled_position")]
+    + [(name, np.float64) for name in ("scale", "offset", "band")]
+    + [(name, np.float64) for name in ("distance", "first_distance", "settled_distance", "pace")]
+)
+_NO_CUT = -1
+
+
+@helper(inline=True)
+def _admit(book: Any, ring: Table, slot: int, scan: Any, rows: Table, row: int, facts: Table) -> None:
+    """Copy a scan into the ring in °C, with NaN wherever there is no reading of the strip."""
+    width = rows.shape[1]
+    scan.left = int(min(facts[LEFT], width - 1)) if facts[LEFT] > 0 else 0
+    scan.right = int(max(facts[RIGHT], 0)) if facts[RIGHT] < width else width
+    for column in range(0, width, LANES):
+        values = load_within(rows, row, column) * book.scale + book.offset
+        values = where(between(column, scan.left, scan.right) & (abs(values) < math.inf), values, math.nan)
+        store(ring, slot, column, values)
+    scan.distance = facts[DISTANCE] if math.isfinite(facts[DISTANCE]) else math.nan
+    book.still = book.still + 1 if scan.distance == book.distance else 0
+    book.distance = scan.distance
+    scan.standing = book.still >= STANDSTILL_SCANS
+    scan.outside = 0
+
+
+@helper(inline=True)
+def _settle(book: Any, ring: Table, scans: Table, tallies: Table, geometry: Table, columns: Table) -> None:
+    """Add the oldest waiting scan to the running segment. It covers the strip up to the next scan."""
+    slot = book.oldest
+    book.oldest = slot + 1 if slot + 1 < len(ring) else 0
+    book.waiting -= 1
+    scan, following = scans[slot], scans[book.oldest]
+    if book.waiting and not math.isnan(following.distance - scan.distance):
+        book.pace = (following.distance - scan.distance) / (following.position - scan.position)
+    if book.settled_position < 0:
+        book.first_distance = scan.distance
+    book.settled_position, book.settled_distance = scan.position, scan.distance
+    book.unmeasured |= math.isnan(scan.distance)
+    for by in range(BY_SCANS, BY_METRES + 1):
+        if by == BY_SCANS or not book.unmeasured:
+            weight = 1.0 if by == BY_SCANS else abs(book.pace)
+            add_scan(tallies[by], geometry, columns, 2 * by, ring, slot, scan, weight)
+
+
+@step
+def describe_step(state: tuple[Table, ...], rows: Table, facts: Table, position: int, cut: int) -> int:
+    """Take rows, the first of which is scan `position`, or else settle all scans before `cut`.
+
+    Stops after a row that changes an alarm and returns its index; otherwise returns len(rows).
+    """
+    books, ring, scans, tallies, geometry, columns, watches = state
+    book = books[0]
+    for row in range(len(rows) + 1):
+        while book.waiting == len(ring) or (book.waiting and scans[book.oldest].position < cut):
+            _settle(book, ring, scans, tallies, geometry, columns)
+        if row == len(rows):
+            break
+        slot = book.oldest + book.waiting
+        slot -= len(ring) if slot >= len(ring) else 0
+        scan = scans[slot]
+        scan.position = position + row
+        _admit(book, ring, slot, scan, rows, row, facts[row])
+        measure(scan, geometry, ring, slot, scan.left, scan.right, book.band)
+        book.waiting += scan.area > 0 and not scan.standing
+        if watch_scan(watches, geometry, ring, slot, scan, facts[row], book.band):
+            return row
+    if cut != _NO_CUT:
+        for by in range(BY_SCANS, BY_METRES + 1):
+            fold_profile(tallies[by], geometry, columns, 2 * by)
+    return len(rows)
+
+
+class Describer:
+    """`horizon` is the most scans by which an edge or a spot can lie behind the newest row."""
+
+    def __init__(
+        self,
+        width: int,
+        limits: Mapping[str, Limit] | None = None,
+        *,
+        horizon: int,
+        dtype: DTypeLike = np.float32,
+        scale: float = 1.0,
+        offset: float = 0.0,
+        places: ArrayLike | None = None,
+        band: float = DEFAULT_BAND_CELSIUS,
+    ) -> None:
+        self.count = 0
+        self._alarms = Alarms(limits or {})
+        books = np.zeros(1, _BOOK)
+        self._book = book = books[0]
+        book["scale"], book["offset"], book["band"], book["settled_position"] = scale, offset, band, -1
+        book["distance"] = book["first_distance"] = book["settled_distance"] = math.nan
+        self._ring = padded(horizon + 2, width, dtype)
+        self._scans = np.zeros(horizon + 2, _SCAN)
+        self._tallies = EMPTY_TALLIES.copy()
+        geometry, columns = pixel_geometry(width, places), padded(4, width, np.float64)
+        self._state = books, self._ring, self._scans, self._tallies, geometry, columns, self._alarms.watches
+        self._no_rows = frozen(np.empty((0, width), dtype)), frozen(np.empty((0, COLUMNS)))
+        self._start = self._segments = 0
+        self._start_metres = math.nan
+        self._coil = [Moments(), Moments()]
+        self._coil_metres: float | None = 0.0
+
+    def describe(self, rows: Table, facts: NDArray[np.float64], cuts: Iterable[Any] = ()) -> list[Any]:
+        """Take cleaned rows, C-contiguous, with their facts and the edges and spots found meanwhile.
+
+        Each of those takes effect after the last row whose NOW is not past its `detected_at`.
+        """
+        if rows.shape[1:] != self._no_rows[0].shape[1:] or facts.shape != (len(rows), COLUMNS):
+            raise ValueError(f"rows {rows.shape} and facts {facts.shape} do not fit this coil")
+        rows, facts = frozen(rows), frozen(facts)
+        events: list[Any] = []
+        for cut in cuts:
+            if cut.event in ("edge", "spot"):
+                due = int(np.searchsorted(facts[:, NOW], cut.detected_at, "right"))
+                self._take(rows[:due], facts[:due], events)
+                rows, facts = rows[due:], facts[due:]
+                if cut.event == "edge":
+                    events.append(self._end_segment(cut.position, cut.detected_at))
+                else:
+                    events += self._judge_spot(cut)
+        self._take(rows, facts, events)
+        return events
+
+    def skip(self, count: int) -> None:
+        """Pass over lost scans."""
+        self.count += count
+
+    def close(self, now: int) -> list[Any]:
+        """The last segment, the clearing of every active alarm, and the summary."""
+        events: list[Any] = [self._end_segment(self.count, now, last=True)] if self.count else []
+        events += self._alarms.changes(self.count, now, finite(self._book["distance"]), ended=True)
+        by_scans, by_metres = self._coil
+        metres = self._coil_metres if by_scans.area else None
+        figures = (by_metres if metres and by_metres.area else by_scans).figures(self._alarms.grade_the_strip)
+        return [*events, Summary(now, self.count, self._segments, self._alarms.raised, metres, **figures)]
+
+    def _take(self, rows: Table, facts: Table, events: list[Any]) -> None:
+        while (row := describe_step(self._state, rows, facts, self.count, _NO_CUT)) < len(rows):
+            self.count += row + 1
+            events += self._alarms.changes(self.count - 1, int(facts[row, NOW]), finite(facts[row, DISTANCE]))
+            rows, facts = rows[row + 1 :], facts[row + 1 :]
+        self.count += row
+
+    def _judge_spot(self, spot: Any) -> list[Any]:
+        if not self._alarms.judge_spot(spot.start, spot.depth):
+            return []
+        positions = self._scans["position"]
+        self._scans["outside"][(spot.start <= positions) & (positions < spot.stop)] = 1
+        return self._alarms.changes(spot.start, spot.detected_at, finite(self._book["distance"]))
+
+    def _end_segment(self, stop: int, now: int, *, last: bool = False) -> Segment:
+        describe_step(self._state, *self._no_rows, self.count, stop)
+        book, tallies = self._book, self._tallies
+        # A coil's metres run from its first reading to its last, whatever empty scans lie around them.
+        start_metres = float(self._start_metres if self._coil[BY_SCANS].area else book["first_distance"])
+        beyond = 1 if last else stop - book["settled_position"]
+        stop_metres = float(book["settled_distance"] + book["pace"] * beyond)
+        metres = None if book["unmeasured"] else finite(abs(stop_metres - start_metres))
+        moments = [Moments.of(tally) for tally in tallies]
+        by = BY_METRES if metres and moments[BY_METRES].area else BY_SCANS
+        figures = moments[by].figures(self._alarms.grade_the_strip) | profile_figures(tallies[by])
+        places = finite(start_metres), finite(stop_metres), metres
+        segment = Segment(self._start, stop, now, stop - self._start, *places, **figures)
+
+        self._coil = [coil + part for coil, part in zip(self._coil, moments, strict=True)]
+        if moments[BY_SCANS].area and self._coil_metres is not None:
+            self._coil_metres = None if metres is None else self._coil_metres + metres
+        self._start, self._start_metres = stop, stop_metres
+        self._segments += 1
+        tallies[:], book["unmeasured"] = EMPTY_TALLIES, 0
+        return segment

@@ -1,0 +1,12 @@
+"""The columns of `facts`: what the detector knows of each scan, beside its cleaned samples."""
+
+LEFT, RIGHT = 0, 1
+"""The strip's span within the row; RIGHT is exclusive."""
+CLIPPED = 2
+"""The share of pixels at an end of the scanner's range."""
+BORDERS_LOST = 3
+DISTANCE = 4
+"""Metres from the head. NaN if unknown."""
+NOW = 5
+"""The `detected_at` of the events that this scan causes. It never falls."""
+COLUMNS = 6

@@ -1,0 +1,150 @@
+"""The running sums of the current segment.
+
+Whether a segment's distance is known throughout shows only at its end, so there are two tallies: one in which
+every scan weighs 1, and one in which it weighs the metres that it covers.
+
+The cross profile is summed pixel by pixel for as long as the strip's span stays the same, which vectorises.
+When the span moves, those sums are folded into the profile's fixed points, which follow the borders.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from coilscan.kernels.compile import helper
+from coilscan.kernels.description.zones import START, Table
+from coilscan.kernels.lanes import LANES, add_product, cast, load, store, where
+
+PROFILE_POINTS = 30
+BY_SCANS, BY_METRES = 0, 1
+
+_MOMENTS = "length", "outside", "area", "uniform", "mean", "scatter", "minimum", "maximum"
+TALLY = np.dtype(
+    [(name, np.float64) for name in _MOMENTS]
+    + [("left", np.int64), ("right", np.int64)]
+    + [(name, np.float64, PROFILE_POINTS) for name in ("profile_sum", "profile_area")]
+)
+EMPTY_TALLIES = np.zeros(2, TALLY)
+EMPTY_TALLIES["minimum"], EMPTY_TALLIES["maximum"] = math.inf, -math.inf
+
+
+@helper
+def fold_profile(tally: Any, geometry: Table, columns: Table, row: int) -> None:
+    """Move each pixel's sum (columns[row]) and weight (the next row) to the points that it overlaps."""
+    pixel = tally.left
+    reached = origin = geometry[START, pixel]
+    pitch = (geometry[START, tally.right] - origin) / PROFILE_POINTS
+    for point in range(PROFILE_POINTS):
+        summed = area = 0.0
+        point_end = origin + (point + 1) * pitch
+        while pixel < tally.right:
+            pixel_end = geometry[START, pixel + 1]
+            overlap = min(pixel_end, point_end) - reached
+            summed += overlap * columns[row, pixel]
+            area += overlap * columns[row + 1, pixel]
+            reached = min(pixel_end, point_end)
+            if pixel_end > point_end:
+                break
+            pixel += 1
+        tally.profile_sum[point] += summed
+        tally.profile_area[point] += area
+    for column in range(0, columns.shape[1], LANES):
+        store(columns, row, column, cast(0.0, columns))
+        store(columns, row + 1, column, cast(0.0, columns))
+
+
+@helper(inline=True)
+def add_scan(
+    tally: Any, geometry: Table, columns: Table, row: int, rows: Table, slot: int, scan: Any, weight: float
+) -> None:
+    if scan.left != tally.left or scan.right != tally.right:
+        fold_profile(tally, geometry, columns, row)
+        tally.left, tally.right = scan.left, scan.right
+    weights = cast(weight, columns)
+    for column in range(0, rows.shape[1], LANES):
+        samples = load(rows, slot, column)
+        valid = samples == samples
+        sums, areas = load(columns, row, column), load(columns, row + 1, column)
+        store(columns, row, column, where(valid, add_product(sums, cast(samples, columns), weights), sums))
+        store(columns, row + 1, column, where(valid, areas + weights, areas))
+    tally.minimum, tally.maximum = min(tally.minimum, scan.minimum), max(tally.maximum, scan.maximum)
+    if weight > 0:
+        # Welford's update: a sum of squares would cancel, and could go negative.
+        area, apart = weight * scan.area, scan.mean - tally.mean
+        share = area / (tally.area + area)
+        tally.mean += share * apart
+        tally.scatter += area * scan.variance + apart * apart * share * tally.area
+        tally.area += area
+        tally.uniform += area * scan.uniformity
+        tally.length += weight
+        tally.outside += weight if scan.outside else 0.0
+
+
+def finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+@dataclass(frozen=True)
+class Moments:
+    """What is kept of a tally when its segment ends. Adding two pools them."""
+
+    length: float = 0.0
+    outside: float = 0.0
+    area: float = 0.0
+    uniform: float = 0.0
+    mean: float = 0.0
+    scatter: float = 0.0
+    """Weighted squared distances from the mean."""
+    minimum: float = math.inf
+    maximum: float = -math.inf
+
+    @classmethod
+    def of(cls, tally: np.void) -> "Moments":
+        return cls(*tally.item()[: len(_MOMENTS)])
+
+    def __add__(self, other: "Moments") -> "Moments":
+        area = self.area + other.area
+        share = other.area / area if area else 0.0
+        apart = other.mean - self.mean
+        return Moments(
+            self.length + other.length,
+            self.outside + other.outside,
+            area,
+            self.uniform + other.uniform,
+            self.mean + share * apart,
+            self.scatter + other.scatter + apart * apart * share * self.area,
+            min(self.minimum, other.minimum),
+            max(self.maximum, other.maximum),
+        )
+
+    def figures(self, graded: bool) -> dict[str, Any]:
+        """The fields that a segment and a summary share."""
+        if not self.area:
+            return {}
+        return {
+            "mean": finite(self.mean),
+            "minimum": finite(self.minimum),
+            "maximum": finite(self.maximum),
+            "deviation": finite(math.sqrt(self.scatter / self.area)),
+            "uniformity": finite(self.uniform / self.area),
+            "within_limits": finite(1 - self.outside / self.length) if graded else None,
+        }
+
+
+def profile_figures(tally: np.void) -> dict[str, Any]:
+    """Profile, wedge and crown of a folded tally."""
+    if not tally["area"]:
+        return {}
+    sums, areas = tally["profile_sum"], tally["profile_area"]
+    with np.errstate(all="ignore"):
+        profile = sums / areas
+        operator_side, middle, motor_side = (
+            sums.reshape(3, -1).sum(1) / areas.reshape(3, -1).sum(1)
+        ).tolist()
+    figures = {"profile": tuple(map(finite, profile.tolist()))}
+    if tally["right"] - tally["left"] < 3:
+        return figures
+    wedge, crown = operator_side - motor_side, middle - (operator_side + motor_side) / 2
+    return figures | {"wedge": finite(wedge), "crown": finite(crown)}
