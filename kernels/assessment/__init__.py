@@ -6,7 +6,7 @@ imports nothing heavy starts at once.
 
 from coilscan.kernels.assessment.classic import Classic
 from coilscan.kernels.assessment.fuzzy_edge import IdealEdge, ideal_edge, membership
-from coilscan.kernels.assessment.human import expert_scores
+from coilscan.kernels.assessment.human import expert_scores, leave_one_out
 from coilscan.kernels.assessment.literature import cover, f1_score
 from coilscan.kernels.assessment.marks import consensus, group_marks, has_majority, ideal_edges
 from coilscan.kernels.assessment.offline import Assessment, Pair, Reference, assess
@@ -34,6 +34,7 @@ __all__ = [
     "has_majority",
     "ideal_edge",
     "ideal_edges",
+    "leave_one_out",
     "membership",
     "summarise",
 ]

@@ -14,7 +14,7 @@ from coilscan.kernels.assessment.positions import as_positions
 
 
 def f1_score(found: Iterable[float], marks: ExpertMarks, margin: float = 5) -> float:
-    """Precision is against all marks together and recall the mean of each expert's. Scan 0 is in every set."""
+    """Precision is against all marks together, recall the mean of each expert's. Every set gets scan 0."""
     positions = sorted({0, *as_positions(found, "found edges")})
     experts = [{0, *own} for own in _each_expert(marks)]
     precision = _hits(set().union(*experts), positions, margin) / len(positions)

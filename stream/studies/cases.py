@@ -1,0 +1,75 @@
+"""A file as a study sees it: the coil, its marks and the options that apply to it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from coilscan.kernels.assessment import Scoring
+from coilscan.kernels.settings import Settings
+from coilscan.stream.config import Config
+from coilscan.stream.errors import InputError
+from coilscan.stream.store.coil import Coil
+from coilscan.stream.store.files import find_coils, read_coil
+from coilscan.stream.store.marks import MarkSheet, find_marks, marks_path
+from coilscan.stream.store.options import ReadOptions
+from coilscan.stream.studies.executor import run_all
+from coilscan.stream.studies.options import Workers
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Case:
+    path: Path
+    coil: Coil
+    marks_file: Path
+    sheet: MarkSheet | None
+    """None if no expert has looked at the coil."""
+    settings: Settings
+    scoring: Scoring
+
+    @property
+    def why_unmarked(self) -> str:
+        return f"no expert has marked this coil (looked for {self.marks_file})"
+
+
+@dataclass(frozen=True)
+class Skipped:
+    file: str
+    reason: str
+    """One line that names the file."""
+
+
+def on_case(work: Callable[[Case], Result], config: Config, path: Path) -> Result | Skipped:
+    """Reads a file and works on it. One that cannot be used is a result too, so that the others go on."""
+    try:
+        coil = read_coil(path, config.get(ReadOptions))
+        folder = config.given().get("ideals") or path.parent
+        settings, scoring = (
+            config.get(Settings, coil.product, coil.settings),
+            config.get(Scoring, coil.product, coil.settings),
+        )
+        sheet = find_marks(coil.id, folder)
+        return work(Case(path, coil, marks_path(folder, coil.id), sheet, settings, scoring))
+    except (ValueError, OSError) as error:
+        named = isinstance(error, InputError) and (path.stem in str(error) or ".marks.csv" in str(error))
+        return Skipped(str(path), str(error) if named else f"{path}: {error}")
+
+
+def on_cases(work: Callable[[Case], Result], paths: list[Path], config: Config) -> Iterator[Result | Skipped]:
+    """`on_case` for each file, in order, wherever the config says that work runs."""
+    workers = config.get(Workers)
+    if workers.scheduler:  # whose workers have a working directory of their own
+        flags = {
+            key: value.absolute() if isinstance(value, Path) else value for key, value in config.flags.items()
+        }
+        config, paths = Config(flags, config.file), [path.absolute() for path in paths]
+    return run_all(partial(on_case, work, config), paths, workers)
+
+
+def coil_files(given: Sequence[Path]) -> list[Path]:
+    if not (paths := find_coils(given)):
+        raise InputError(f"no coil in {', '.join(map(str, given))}")
+    return paths

@@ -1,0 +1,122 @@
+"""One file's part in `coilscan score`: find or take its edges, and grade them."""
+
+from dataclasses import asdict, dataclass
+from statistics import fmean
+from typing import Any
+
+from coilscan.kernels.assessment import Scoring, bootstrap_interval, summarise
+from coilscan.stream.store.files import describe
+from coilscan.stream.studies.cases import Case
+from coilscan.stream.studies.found import Found
+from coilscan.stream.studies.grading import Grade, Truth, grade
+
+
+@dataclass(frozen=True)
+class ScoredCoil:
+    coil: str
+    file: str
+    description: str
+    scans: int
+    width: int
+    lost: int
+    length: int
+    """In the unit of positions: scans, or steps."""
+    settings: dict[str, Any] | None
+    """The detector's; None for another tool's edges."""
+    scoring: Scoring
+    edges: list[dict[str, Any]]
+    """The fields of each `edge` event."""
+    grade: Grade | None
+    reason: str | None
+    """Why there is no score."""
+    uniformity: float | None
+    """Levine and Nazif's, for a coil without ideal edges."""
+    notes: list[str]
+
+    @property
+    def ssr(self) -> float | None:
+        return self.grade.assessment.ssr if self.grade and not self.reason else None
+
+
+def score_case(found: Found | None, case: Case) -> ScoredCoil:
+    coil, notes = case.coil, []
+    scans, width = coil.samples.shape
+    if found is None:
+        from coilscan.stream.studies.detection import detect  # another tool's edges need no compiled code
+
+        detection = detect(coil, case.settings)
+        edges, length, gaps = [asdict(edge) for edge in detection.edges], detection.length, detection.gaps
+    else:
+        given, length, gaps = found.of(coil.id, case.path), scans, list(coil.gaps)
+        if outside := [position for position in given if not 0 <= position <= scans]:
+            raise ValueError(f"the found edge at {outside[0]} lies outside the coil's {scans:,} scans")
+        edges = [{"position": at, "detected_at": None, "strength": None} for at in given if 0 < at < scans]
+        if len(edges) < len(given):
+            notes.append(f"found edges at 0 and {scans} are left out: neither end of a coil is an edge")
+    positions = [edge["position"] for edge in edges]
+
+    graded, reason, uniformity = None, None, None
+    if case.sheet is None:
+        reason = case.why_unmarked
+    else:
+        graded = grade(positions, Truth(case.sheet, length, gaps, case.scoring))
+        if graded.unseen and not (positions or graded.assessment.n_ideal):
+            reason = "every ideal edge lies in scans that were lost"
+        if stray := sum(not 0 <= mark <= length for own in case.sheet.marks.values() for mark in own):
+            notes.append(f"{stray} marks in {case.marks_file} lie outside the coil (0 to {length:,})")
+    if not (graded and graded.assessment.n_ideal) and length == scans:
+        from coilscan.kernels.assessment.uniformity import uniformity as within_segments
+
+        uniformity = within_segments(coil.celsius, scans, positions)
+    return ScoredCoil(
+        coil=coil.id,
+        file=str(case.path),
+        description=describe(coil),
+        scans=scans,
+        width=width,
+        lost=sum(count for _, count in coil.gaps),
+        length=length,
+        settings=None if found else asdict(case.settings),
+        scoring=case.scoring,
+        edges=edges,
+        grade=graded,
+        reason=reason,
+        uniformity=uniformity,
+        notes=notes,
+    )
+
+
+class Totals:
+    """A test set's score, from as little of each coil as it takes."""
+
+    def __init__(self) -> None:
+        self.ssr: list[float] = []
+        self.human: list[float] = []
+        self.f1: list[float] = []
+        self.cover: list[float] = []
+        self.unscored = self.unreadable = 0
+
+    def add(self, coil: ScoredCoil) -> None:
+        if coil.grade is None or coil.ssr is None:
+            self.unscored += 1
+            return
+        self.ssr.append(coil.ssr)
+        self.f1.append(coil.grade.f1)
+        self.cover.append(coil.grade.cover)
+        if coil.grade.human is not None:
+            self.human.append(coil.grade.human)
+
+    def figures(self) -> dict[str, Any]:
+        ssr = summarise(self.ssr) if self.ssr else None
+        return {
+            "coils": len(self.ssr),
+            "unscored": self.unscored,
+            "unreadable": self.unreadable,
+            "ssr": ssr and ssr.geometric_mean,
+            "interval": bootstrap_interval(self.ssr),
+            "mean": ssr and ssr.arithmetic_mean,
+            "zeros": ssr.zeros if ssr else 0,
+            "human": summarise(self.human).geometric_mean if self.human else None,
+            "f1": ssr and fmean(self.f1),
+            "cover": ssr and fmean(self.cover),
+        }
