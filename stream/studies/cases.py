@@ -29,6 +29,8 @@ class Case:
     """None if no expert has looked at the coil."""
     settings: Settings
     scoring: Scoring
+    stamps: tuple[str, str]
+    """Of the coil's file and the marks', from before they were read."""
 
     @property
     def why_unmarked(self) -> str:
@@ -45,14 +47,14 @@ class Skipped:
 def on_case(work: Callable[[Case], Result], config: Config, path: Path) -> Result | Skipped:
     """Reads a file and works on it. One that cannot be used is a result too, so that the others go on."""
     try:
+        coil_stamp = stamp(path)
         coil = read_coil(path, config.get(ReadOptions))
         folder = config.given().get("ideals") or path.parent
-        settings, scoring = (
-            config.get(Settings, coil.product, coil.settings),
-            config.get(Scoring, coil.product, coil.settings),
-        )
-        sheet = find_marks(coil.id, folder)
-        return work(Case(path, coil, marks_path(folder, coil.id), sheet, settings, scoring))
+        marks_file = marks_path(folder, coil.id)
+        stamps = coil_stamp, stamp(marks_file)
+        settings = config.get(Settings, coil.product, coil.settings)
+        scoring = config.get(Scoring, coil.product, coil.settings)
+        return work(Case(path, coil, marks_file, find_marks(coil.id, folder), settings, scoring, stamps))
     except (ValueError, OSError) as error:
         named = isinstance(error, InputError) and (path.stem in str(error) or ".marks.csv" in str(error))
         return Skipped(str(path), str(error) if named else f"{path}: {error}")
@@ -73,3 +75,12 @@ def coil_files(given: Sequence[Path]) -> list[Path]:
     if not (paths := find_coils(given)):
         raise InputError(f"no coil in {', '.join(map(str, given))}")
     return paths
+
+
+def stamp(path: Path) -> str:
+    """Changes when the file does."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ""
+    return f"{status.st_size}:{status.st_mtime_ns}"

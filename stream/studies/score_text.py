@@ -18,7 +18,8 @@ def headline(coil: ScoredCoil) -> str:
     human = "" if coil.grade.human is None else f"  human level {figure(coil.grade.human)}"
     return (
         f"SSR {figure(result.ssr)}  OSSR {figure(result.ossr)}  USSR {figure(result.ussr)}{human}  "
-        f"({result.n_found} found, {result.n_ideal} ideal, {result.n_tp:.2f} matched by {coil.scoring.membership})"
+        f"({result.n_found} found, {result.n_ideal} ideal, "
+        f"{result.n_tp:.2f} matched by {coil.scoring.membership})"
     )
 
 

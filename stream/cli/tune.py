@@ -1,0 +1,110 @@
+"""Find the best settings for a folder of marked coils.
+
+Every combination on a grid is tried on every coil: by default 144 settings for an edge operator and 1,728
+for region merging, in ranges scaled to the data. A flag such as --length fixes its axis. An interrupted
+study resumes when you give the same command again. SSR grades the detector, not the steel.
+"""
+
+import argparse
+import logging
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from coilscan.kernels.assessment.settings import Scoring
+from coilscan.kernels.settings import Settings
+from coilscan.stream.cli.flags import Ideals, Printing
+from coilscan.stream.config import Config, option
+from coilscan.stream.errors import InputError
+from coilscan.stream.outputs.jsonl import emit
+from coilscan.stream.store.options import ReadOptions
+from coilscan.stream.studies.options import Design, Workers
+
+if TYPE_CHECKING:
+    from coilscan.stream.studies.study import Study
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """The result"""
+
+    out: Path | None = option(None, "the config file to write the best settings into; its other keys stay")
+    each: bool = option(False, "tune every coil on its own: an oracle figure, for comparing with papers")
+
+
+GROUPS = (Outcome, Design, Ideals, Printing, Workers, Settings, Scoring, ReadOptions)
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", type=Path, metavar="DIR...", help="folders of coils, or coils")
+
+
+def main(args: argparse.Namespace, config: Config) -> None:
+    outcome = config.get(Outcome)
+    if outcome.each:
+        if outcome.out:
+            raise InputError("--each finds settings for each coil, so there is no one config for --out")
+        return _tune_each(args.files, config)
+    from coilscan.stream.studies import study_text, tuned_config
+    from coilscan.stream.studies.tuning import run_study
+
+    if outcome.out:
+        tuned_config.read_document(
+            outcome.out
+        )  # a file that cannot take the result is refused before the work
+    study = run_study(args.files, config)
+    keys = tuned_config.winning_keys(study, config)
+    if config.get(Printing).json:
+        emit(*_events(study, keys))
+    else:
+        print(*study_text.outcome(study), sep="\n", flush=True)
+    for warning in study.warnings:
+        log.warning("%s", warning)
+    if outcome.out:
+        tuned_config.write_config(outcome.out, keys)
+        log.info("wrote %s: use it with `coilscan run SOURCE --config %s`", outcome.out, outcome.out)
+    return None
+
+
+def _events(study: "Study", keys: dict[str, Any]) -> list[dict[str, Any]]:
+    events = [{"event": "skipped", **asdict(skipped)} for skipped in study.skipped]
+    for sweep in study.sweeps:
+        events += [{"event": "setting", **row} for row in sweep.rows()]
+        checks = {"cross_validated": sweep.cross_validated, "rim": sweep.rim}
+        events.append({"event": "best", "algorithm": sweep.algorithm, **asdict(sweep.best), **checks})
+    events.append(
+        {
+            "event": "study",
+            "measure": study.measure,
+            "coils": study.coils,
+            "settings": keys,
+            "score": study.winner.score,
+            "defaults": study.defaults.score,
+            "present": study.present and study.present.score,
+            "human": study.human,
+            "warnings": study.warnings,
+        }
+    )
+    return [{"event": event["event"], "coil": None, **event} for event in events]
+
+
+def _tune_each(files: list[Path], config: Config) -> None:
+    from coilscan.stream.studies import study_text
+    from coilscan.stream.studies.cases import Skipped
+    from coilscan.stream.studies.tuning import study_each
+
+    rows, measure = [], config.get(Design).measure
+    for study in study_each(files, config):
+        if isinstance(study, Skipped):
+            log.warning("left out %s", study.reason)
+        else:
+            rows.append(study_text.oracle_row(study))
+    if not rows:
+        raise InputError("none of the coils could be tuned on")
+    if config.get(Printing).json:
+        means = {"event": "oracle", "coil": None, "measure": measure, **study_text.oracle_means(rows)}
+        emit(*({"event": "best", **row} for row in rows), means)
+    else:
+        print(*study_text.oracle(rows, measure), sep="\n")

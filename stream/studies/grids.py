@@ -1,0 +1,128 @@
+"""The full factorial design of a study, in ranges scaled to the data.
+
+Lengths run in equal ratios up to the typical distance between ideal edges, past which neighbouring edges
+blur into one. Thresholds run from the projection's median, which is the noise, to its highest peak. A few
+coils are enough to tell both.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import product
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from coilscan.kernels import Segmenter
+from coilscan.kernels.assessment import ideal_edges
+from coilscan.kernels.settings import LENGTH_LIMIT_SCANS, Settings
+from coilscan.stream.config import Config, build
+from coilscan.stream.errors import InputError
+from coilscan.stream.studies.cases import Case
+from coilscan.stream.studies.detection import sample_keywords
+from coilscan.stream.studies.options import Design
+
+TUNED_KEYS = ("algorithm", "length", "threshold", "region", "min_region", "confidence")
+FLOORS = {"length": 3, "region": 1, "min_region": 1}
+"""Nothing lies below these, so a best setting there is not on the rim."""
+MAX_SETTINGS = 100_000
+
+_EDGE_AXES = ("length", "threshold")
+_MERGE_AXES = ("region", "min_region", "threshold", "confidence")
+_LENGTH_RANGE = 32  # from the shortest to the longest
+_BLOCK_SCANS = 4096
+_PROJECTION = 1  # its column in a trace
+
+
+@dataclass(frozen=True)
+class Grid:
+    algorithm: str
+    axes: tuple[tuple[str, tuple[float, ...]], ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(values) for _, values in self.axes)
+
+    def settings(self) -> Iterator[dict[str, Any]]:
+        """Every combination, the last axis changing fastest."""
+        names = [name for name, _ in self.axes]
+        for values in product(*(values for _, values in self.axes)):
+            yield {"algorithm": self.algorithm, **dict(zip(names, values, strict=True))}
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What one coil says about the ranges worth trying."""
+
+    spacing: float
+    noise: float
+    peak: float
+
+
+def scale_of(case: Case) -> Scale:
+    if case.sheet is None:
+        raise ValueError(case.why_unmarked)
+    coil, step = case.coil, case.settings.step
+    scans, width = coil.samples.shape
+    has_steps = step and coil.distance is not None and np.isfinite(coil.distance).any()
+    length = float(np.nanmax(coil.distance) - np.nanmin(coil.distance)) / step if has_steps else scans  # type: ignore[arg-type,operator]
+    edges = len(ideal_edges(case.sheet.marks, case.sheet.groups, case.scoring.max_span))
+    spacing = min(length / max(edges + 1, 2), LENGTH_LIMIT_SCANS - 2)
+    middle = max(int(spacing / math.sqrt(_LENGTH_RANGE)) | 1, 3)
+    probe = replace(case.settings, algorithm="boxcar", length=middle, threshold=None)
+    segmenter = Segmenter(width, **sample_keywords(coil), **asdict(probe))
+    blocks = [np.empty(0)]
+    for start in range(0, scans, _BLOCK_SCANS):
+        block = slice(start, start + _BLOCK_SCANS)
+        segmenter.feed(coil.samples[block], None if coil.distance is None else coil.distance[block])
+        blocks.append(segmenter.trace[:, _PROJECTION].copy())
+    projection = np.concatenate(blocks)
+    projection = projection[np.isfinite(projection)]
+    if not projection.any():
+        return Scale(spacing, 0.0, 0.0)
+    return Scale(spacing, float(np.median(projection)), float(projection.max()))
+
+
+def grids_for(scales: Sequence[Scale], config: Config) -> tuple[Grid, ...]:
+    """An axis takes the user's grid, or else the one value of a flag, or else the data's range."""
+    design = config.get(Design)
+    spacing = median(scale.spacing for scale in scales)
+    peak = median(scale.peak for scale in scales) or 1.0
+    noise = min(max(median(scale.noise for scale in scales), peak / 1000), peak / 8)
+    shortest = spacing / _LENGTH_RANGE
+    scaled: dict[str, Sequence[float]] = {
+        "length": _whole_steps(max(shortest, 3), spacing, 12, odd=True),
+        "threshold": [float(f"{value:.3g}") for value in np.geomspace(noise, peak, 12)],
+        "region": _whole_steps(max(shortest / 4, 1), 2 * shortest, 4),
+        "min_region": _whole_steps(max(shortest, 1), spacing / 2, 6),
+        "confidence": (1.0, 1.5, 2.0, 3.0, 4.5, 7.0),
+    }
+    grids = []
+    for algorithm in dict.fromkeys(design.algorithms or [config.get(Settings).algorithm]):
+        axes = []
+        for name in _MERGE_AXES if algorithm == "merge" else _EDGE_AXES:
+            flag = [config.flags[name]] if name in config.flags else []
+            values = tuple(sorted(set(getattr(design, f"grid_{name}") or flag or scaled[name])))
+            axes.append((name, values))
+        grids.append(Grid(algorithm, tuple(axes)))
+    if (count := sum(math.prod(grid.shape) for grid in grids)) > MAX_SETTINGS:
+        raise InputError(f"the grid has {count:,} settings; the limit is {MAX_SETTINGS:,}")
+    return tuple(grids)
+
+
+def check_given_grid(design: Design) -> None:
+    for name in TUNED_KEYS[1:]:
+        for value in getattr(design, f"grid_{name}"):
+            try:
+                build(Settings, {name: value})
+            except InputError as error:
+                raise InputError(f"grid_{name}: {error}") from None
+
+
+def _whole_steps(low: float, high: float, count: int, odd: bool = False) -> list[int]:
+    """Distinct whole numbers in about equal ratios. On a short series they run on past `high`."""
+    steps: list[int] = []
+    for value in np.geomspace(low, max(high, low), count):
+        steps.append(max(round(value) | odd, steps[-1] + 1 + odd if steps else 1))
+    return steps

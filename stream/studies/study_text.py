@@ -1,0 +1,95 @@
+"""What `coilscan tune` says to a reader."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+from coilscan.stream.studies.layout import counted, figure, table
+from coilscan.stream.studies.study import Result, Study
+
+_TOP_SETTINGS = 5
+
+
+def outcome(study: Study) -> list[str]:
+    name = _name(study.measure)
+    kind = "geometric" if study.measure == "ssr" else "arithmetic"
+    left_out = f", {len(study.skipped):,} left out" if study.skipped else ""
+    order = "; lower is better" if study.lower_is_better else ""
+    lines = [f"{name}, {kind} mean over {counted(len(study.coils), 'coil')}{left_out}{order}"]
+    for sweep in study.sweeps:
+        rows = [
+            [
+                row["rank"],
+                *(f"{row[axis]:g}" for axis in sweep.axes),
+                figure(row["score"]),
+                figure(row["mean"]),
+                row["zeros"],
+            ]
+            for row in sweep.rows()[:_TOP_SETTINGS]
+        ]
+        ranges = ", ".join(f"{axis} {_range(values)}" for axis, values in sweep.axes.items())
+        headings = ["rank", *sweep.axes, name, "arithmetic", "zeros"]
+        lines += ["", f"{sweep.algorithm}: {counted(sweep.scores.size, 'setting')}; {ranges}"]
+        lines += table(headings, rows, ">" * len(headings))
+
+    def cells(label: str, result: Result, held_out: float | None = None) -> list[object]:
+        interval = " to ".join(map(figure, result.interval or ())) or "-"
+        return [label, figure(result.score), interval, figure(held_out), spelled(result.settings)]
+
+    rows = [cells(f"{sweep.algorithm}, tuned", sweep.best, sweep.cross_validated) for sweep in study.sweeps]
+    rows += [cells("present settings", study.present)] if study.present else []
+    rows.append(cells("untuned defaults", study.defaults))
+    rows += [] if study.human is None else [["human level", figure(study.human), "-", "-", ""]]
+    lines += ["", *table(["", name, "95% interval", "cross-validated", ""], rows, "<>>><"), ""]
+    if study.winner.settings:
+        lines.append(f"Best: {study.sweeps[0].algorithm}, {spelled(study.winner.settings)}.")
+        lines.append("The tuned score is optimistic. Expect the cross-validated one on new coils.")
+    else:
+        kept = "untuned defaults" if study.winner is study.defaults else "present settings"
+        lines.append(f"Best: the {kept}. No setting on the grid does better.")
+    return lines
+
+
+def oracle(rows: Sequence[Mapping[str, Any]], measure: str) -> list[str]:
+    """`rows` are from `oracle_row`."""
+    columns = ("score", "defaults", "human")
+    cells = [
+        [
+            row["coil"],
+            *(figure(row[key]) for key in columns),
+            f"{row['settings']['algorithm']}, {spelled(row['settings'])}",
+        ]
+        for row in rows
+    ]
+    means = oracle_means(rows)
+    cells.append(["arithmetic mean", *(figure(means[key]) for key in columns), ""])
+    return [
+        f"{_name(measure)}, with each coil tuned on its own marks: an oracle figure, which new coils will not reach",
+        "",
+        *table(["coil", "tuned", "defaults", "human level", ""], cells, "<>>><"),
+    ]
+
+
+def oracle_row(study: Study) -> dict[str, Any]:
+    best = study.sweeps[0].best
+    scores = {"score": best.score, "defaults": study.defaults.score, "human": study.human}
+    return {"coil": study.coils[0], "settings": best.settings, **scores}
+
+
+def oracle_means(rows: Sequence[Mapping[str, Any]]) -> dict[str, float | None]:
+    known = {
+        key: [row[key] for row in rows if row[key] is not None] for key in ("score", "defaults", "human")
+    }
+    return {key: fmean(values) if values else None for key, values in known.items()}
+
+
+def spelled(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key} {value:g}" for key, value in settings.items() if key != "algorithm")
+
+
+def _name(measure: str) -> str:
+    return measure.upper() if measure in ("ssr", "ossr", "ussr", "f1") else measure.replace("_", " ")
+
+
+def _range(values: Sequence[float]) -> str:
+    return f"{values[0]:g}" if len(values) == 1 else f"{values[0]:g} to {values[-1]:g}"

@@ -1,0 +1,70 @@
+"""One coil's part in a study: its score under every setting."""
+
+from array import array
+from dataclasses import dataclass, fields, replace
+from functools import lru_cache
+from statistics import fmean
+
+from coilscan.kernels import sweep
+from coilscan.kernels.settings import Settings
+from coilscan.stream.studies.cases import Case
+from coilscan.stream.studies.detection import detect, sample_keywords
+from coilscan.stream.studies.grading import Truth
+from coilscan.stream.studies.grids import TUNED_KEYS, Grid
+from coilscan.stream.studies.measures import measure_of
+
+UNTUNED = {field.name: field.default for field in fields(Settings) if field.name in TUNED_KEYS}
+
+
+@dataclass(frozen=True)
+class Plan:
+    measure: str
+    grids: tuple[Grid, ...]
+
+
+@dataclass(frozen=True)
+class Row:
+    coil: str
+    file: str
+    marks_file: str
+    stamps: tuple[str, str]
+    scores: bytes
+    """float64: the untuned defaults, the coil's present settings, then each grid's settings in turn."""
+    untuned: bool
+    """The present settings are the defaults."""
+    human: float | None
+
+
+def sweep_case(plan: Plan, case: Case) -> Row:
+    coil, settings = case.coil, case.settings
+    if case.sheet is None:
+        raise ValueError(case.why_unmarked)
+    length, gaps = len(coil.samples), list(coil.gaps)
+    if settings.step:
+        in_steps = detect(coil, settings)
+        length, gaps = in_steps.length, in_steps.gaps
+    truth = Truth(case.sheet, length, gaps, case.scoring)
+    if truth.unseen and not truth.reference.edges:
+        raise ValueError("every ideal edge lies in scans that were lost")
+    candidates = _candidates(settings, plan)
+    answers = list(
+        map(tuple, sweep(coil.samples, candidates, distance=coil.distance, **sample_keywords(coil)))
+    )
+    # Neighbouring settings often find the very same edges.
+    scores = {found: measure_of(plan.measure, truth, found) for found in set(answers)}
+    humans = [measure_of(plan.measure, peers, truth.marks[expert]) for expert, peers in truth.peers().items()]
+    return Row(
+        coil=coil.id,
+        file=str(case.path),
+        marks_file=str(case.marks_file),
+        stamps=case.stamps,
+        scores=array("d", [scores[found] for found in answers]).tobytes(),
+        untuned=candidates[0] == settings,
+        human=fmean(humans) if humans else None,
+    )
+
+
+@lru_cache(maxsize=8)
+def _candidates(present: Settings, plan: Plan) -> list[Settings]:
+    untuned = replace(present, **UNTUNED)  # type: ignore[arg-type]
+    return [untuned, present, *(replace(untuned, **each) for grid in plan.grids for each in grid.settings())]
