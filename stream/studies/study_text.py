@@ -64,7 +64,7 @@ def oracle(rows: Sequence[Mapping[str, Any]], measure: str) -> list[str]:
     means = oracle_means(rows)
     cells.append(["arithmetic mean", *(figure(means[key]) for key in columns), ""])
     return [
-        f"{_name(measure)}, with each coil tuned on its own marks: an oracle figure, which new coils will not reach",
+        f"{_name(measure)}, each coil tuned on its own marks: an oracle figure, not one to expect",
         "",
         *table(["coil", "tuned", "defaults", "human level", ""], cells, "<>>><"),
     ]

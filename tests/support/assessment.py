@@ -1,10 +1,14 @@
 """The assessment's definitions, written out literally and slowly, to hold the real code to."""
 
 import math
+import os
 import statistics
 from itertools import combinations
 
+import numpy as np
 from scipy import stats
+
+from coilscan.stream.store.marks import write_marks
 
 
 def mean(marks):
@@ -58,3 +62,24 @@ def literal_consensus(marks, max_span):
         a += b
     kept = [sorted(group, key=lambda mark: mark[2]) for group in groups if len(group) > len(marks) / 2]
     return [[mark[0] for mark in group] for group in kept]
+
+
+def write_stepped_coil(folder, name, edges=(200, 500), scans=800, seed=0, marks=None):
+    """A small coil with sharp steps of 6 °C, and three made-up experts who mark them to within a scan."""
+    levels = 150 + 6 * (np.searchsorted(edges, np.arange(scans), side="right") % 2)
+    image = levels[:, None] + np.random.default_rng(seed).normal(0, 0.5, (scans, 16))
+    np.save(folder / f"{name}.npy", image.astype(np.float32))
+    marks = marks or {
+        expert: [at + shift for at in edges] for expert, shift in zip("abc", (-1, 0, 1), strict=True)
+    }
+    write_marks(folder / f"{name}.marks.csv", marks)
+    return folder / f"{name}.npy"
+
+
+def who_works(item):
+    return item, os.getpid()
+
+
+def die_at_five(item):
+    if item == 5:
+        os._exit(1)

@@ -1,0 +1,80 @@
+import math
+
+import numpy as np
+import pytest
+
+from coilscan.kernels import assess, consensus, segment
+from coilscan.stream.config import Config
+from coilscan.stream.store.marks import read_marks, write_marks
+from coilscan.stream.studies import journal, tuning
+from coilscan.stream.studies.grids import Scale, grids_for
+from coilscan.stream.studies.tuning import run_study, study_each
+from support.assessment import write_stepped_coil
+
+SMALL = Config({"grid_length": (11, 41, 301), "grid_threshold": (0.2, 2.0, 30.0), "jobs": 1})
+BOCPD_TUNED_F1 = [0.908, 1, 1, 0.631, 0.776, 0.868, 0.650, 0.787, 0.862, 0.966, 0.966, 1]  # from TCPDBench
+
+
+@pytest.fixture
+def coils(tmp_path, monkeypatch):
+    monkeypatch.setattr(journal, "user_cache_path", lambda _: tmp_path / "cache")
+    (tmp_path / "coils").mkdir()
+    for seed in range(4):
+        write_stepped_coil(tmp_path / "coils", f"c{seed}", (200, 300 + 80 * seed), seed=seed)
+    return tmp_path / "coils"
+
+
+def test_every_score_is_that_of_separate_calls(coils):
+    (sweep,) = run_study([coils], SMALL).sweeps
+    cases = [(np.load(coils / f"c{n}.npy"), read_marks(coils / f"c{n}.marks.csv").marks) for n in range(4)]
+    for row in sweep.rows():
+        settings = {"length": row["length"], "threshold": row["threshold"]}
+        scores = [assess(segment(image, **settings), consensus(marks)).ssr for image, marks in cases]
+        assert (row["score"], row["mean"]) == pytest.approx((math.prod(scores) ** 0.25, np.mean(scores)))
+    assert (sweep.scores.min(), sweep.scores.max()) == (0, 1)
+
+
+def test_the_default_grid_has_144_settings_and_follows_the_datas_scale(coils):
+    def study():
+        return run_study([coils / "c0.npy"], Config({"clean": False})).sweeps[0]
+
+    plain = study()
+    np.save(coils / "c0.npy", np.load(coils / "c0.npy") * 1000)
+    scaled = study()
+    assert plain.scores.shape == (12, 12)
+    assert np.divide(scaled.axes["threshold"], plain.axes["threshold"]) == pytest.approx(1000, rel=0.02)
+    assert plain.best.score == scaled.best.score == 1
+
+
+def test_a_flag_fixes_its_axis_and_a_config_file_does_not():
+    scales = [Scale(spacing=800, noise=0.2, peak=10)]
+    assert grids_for(scales, Config({"length": 21}))[0].shape == (1, 12)
+    assert grids_for(scales, Config({}, {"length": 21}))[0].shape == (12, 12)
+
+
+def test_an_interrupted_study_resumes_and_redoes_only_what_changed(coils, monkeypatch):
+    swept, sweep_case = [], tuning.sweep_case
+
+    def interrupted_once(plan, case):
+        swept.append(case.coil.id)
+        if len(swept) == 4:
+            raise KeyboardInterrupt
+        return sweep_case(plan, case)
+
+    monkeypatch.setattr(tuning, "sweep_case", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        run_study([coils], SMALL)
+    (file,) = (coils.parent / "cache" / "studies").iterdir()
+    file.write_bytes(file.read_bytes()[:-9])  # c2's line is torn, as by a power cut
+    write_marks(coils / "c0.marks.csv", {"a": [200]})
+    resumed = run_study([coils], SMALL)
+    assert swept[4:] == ["c0", "c2", "c3"]
+    assert not file.exists()
+    assert resumed.sweeps[0].rows() == run_study([coils], SMALL).sweeps[0].rows()
+
+
+def test_tuned_for_each_real_series_f1_beats_that_of_bocpd(tcpd):
+    studies = study_each([tcpd], Config({"measure": "f1", "clean": False, "max_span": 20, "jobs": 1}))
+    scores = [study.sweeps[0].best.score for study in studies]
+    assert len(scores) == len(BOCPD_TUNED_F1)
+    assert np.mean(scores) > np.mean(BOCPD_TUNED_F1)
