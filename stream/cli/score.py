@@ -49,7 +49,7 @@ def main(args: argparse.Namespace, config: Config) -> int:
 
     answer, as_json = config.get(Answer), config.get(Printing).json
     paths = coil_files(args.files)
-    found = answer.found and Found.open(answer.found, len(paths))
+    found = Found.open(answer.found, len(paths)) if answer.found else None
     totals = Totals()
     for number, coil in enumerate(on_cases(partial(score_case, found), paths, config)):
         if isinstance(coil, Skipped):

@@ -44,9 +44,9 @@ def run_all(work: Callable[[Item], Result], items: Sequence[Item], workers: Work
             with _processes(jobs) as executor:
                 yield from _in_order(executor, work, items[done:], 8 * jobs)
             return
-        began = time.perf_counter()
+        began = time.process_time()
         result = work(item)
-        took_s = time.perf_counter() - began
+        took_s = time.process_time() - began
         busy_s += took_s if done else max(took_s - _LOADING_S, 0)
         yield result
 
