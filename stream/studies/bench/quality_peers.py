@@ -114,6 +114,6 @@ PEERS = (
         "skchange MovingWindow",
         "skchange",
         _skchange,
-        {"bandwidth": (60, 80, 100, 120, 160), "penalty": (15, 25, 40, 60, 100)},
+        {"bandwidth": (60, 80, 100, 120, 160), "penalty": (10, 20, 35, 60, 100)},
     ),
 )
