@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 ALGORITHMS = {
     "boxcar": "boxcar.BoxCar",
+    "fdog": "gaussian.FDoG",
+    "log": "laplacian.LoG",
+    "merge": "merge.RegionMerging",
 }
 DEFAULT_LENGTH = 161
 

@@ -13,6 +13,8 @@ from coilscan.kernels.compile import frozen
 BLOCK_BYTES = 256 * 2**10
 WINDOW_LIMIT_SAMPLES = 2**28
 
+Table = NDArray[Any]
+
 
 class Operator:
     step: Callable[[Any, NDArray[Any], NDArray[np.float64]], None]
@@ -21,6 +23,8 @@ class Operator:
     dtype: np.dtype[Any]
     lag: int
     """out[i] belongs to the scan `lag` before scans[i]."""
+    taps: NDArray[np.float64]
+    """Of a gradient operator: its weights along the coil, from which its gain for noise follows."""
     picks_edges: ClassVar[bool] = False
     """If so, each positive value is an edge at that very scan. If not, the values are a projection."""
 
@@ -61,8 +65,12 @@ def missing_sample(no_reading: float | None, dtype: DTypeLike) -> float:
 def half_length(length: int, width: int) -> int:
     if not isinstance(length, Integral) or length < 3 or length % 2 == 0:
         raise ValueError(f"length must be an odd whole number of scans, at least 3, not {length!r}")
-    if length * max(width, 16) > WINDOW_LIMIT_SAMPLES:
-        raise ValueError(
-            f"length {length} × {width} pixels is over the limit of {WINDOW_LIMIT_SAMPLES:,} samples"
-        )
+    check_window(length, width)
     return int(length) // 2
+
+
+def check_window(scans: int, width: int) -> None:
+    if scans * max(width, 16) > WINDOW_LIMIT_SAMPLES:
+        raise ValueError(
+            f"a window of {scans} × {width} is over the limit of {WINDOW_LIMIT_SAMPLES:,} samples"
+        )

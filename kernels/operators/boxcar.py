@@ -22,7 +22,7 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from coilscan.kernels.compile import helper, step
 from coilscan.kernels.lanes import (
@@ -39,7 +39,7 @@ from coilscan.kernels.lanes import (
     where,
 )
 from coilscan.kernels.operators import DEFAULT_LENGTH
-from coilscan.kernels.operators.base import Operator, float_type, half_length, missing_sample
+from coilscan.kernels.operators.base import Operator, Table, float_type, half_length, missing_sample
 
 RESUM_WINDOWS = 512
 COLLAPSE = 2.0**-32
@@ -49,8 +49,6 @@ COLLAPSE = 2.0**-32
 _TAKEN, _GAPPED_UNTIL, _RESUM_AT, _PEAK, _COUNTING, _NO_READING = range(6)
 # Rows of the gapped sums. A share is 1 / readings, or 0 while either half has none.
 _AFTER, _BEFORE, _AFTER_READINGS, _BEFORE_READINGS, _AFTER_SHARE, _BEFORE_SHARE = range(6)
-
-Table = NDArray[Any]
 
 
 @helper(inline=True)
@@ -248,7 +246,4 @@ class BoxCar(Operator):
         book[_NO_READING] = missing_sample(no_reading, dtype)
         differences = padded(1, width, np.int32 if exact else np.float64)
         self.state = book, padded(length, width, self.dtype), differences, padded(6, width, np.float64)
-
-    @property
-    def taps(self) -> NDArray[np.float64]:
-        return np.sign(np.arange(-self.lag, self.lag + 1)) / self.lag
+        self.taps = np.sign(np.arange(-half, half + 1)) / half

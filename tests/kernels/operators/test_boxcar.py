@@ -6,24 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from coilscan.kernels.operators import create_operator
 from coilscan.kernels.operators.projection import projection
-from support.gradients import batches, reference_projection
-
-
-def random_coil(rng, dtype):
-    """(image, length, no_reading), with gaps of every kind in some stretches and none in others."""
-    width = rng.choice([1, 2, 15, 16, 17, 33, 130])
-    image = rng.integers(1, 250, (rng.integers(1, 160), width)).astype(dtype)
-    no_reading = rng.choice([None, 0, 255])
-    blanks = [] if no_reading is None else [no_reading]
-    if image.dtype.kind == "f":
-        image += rng.random(image.shape)
-        blanks += [np.nan, np.inf, -np.inf]
-    for _ in range(rng.integers(0, 5) if blanks else 0):
-        row, column = rng.integers(len(image)), rng.integers(width)
-        image[row : row + rng.choice([1, 1, 30]), column : column + rng.choice([1, 200])] = rng.choice(blanks)
-        if rng.random() < 0.2:
-            image[row : row + 12] = rng.choice(blanks)
-    return image, int(rng.choice([3, 5, 11, 21])), no_reading
+from support.gradients import batches, random_coil, reference_projection
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32, np.float64])
