@@ -11,7 +11,7 @@ import functools
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Any, TypeVar, cast, get_type_hints
 
 import msgspec
 
@@ -58,7 +58,7 @@ def convert(key: str, value: Any, kind: Any, folder: Path = Path(), *, strict: b
 
 def build(group: type[Group], values: Mapping[str, Any]) -> Group:
     """An instance of `group` from those of `values` that are its keys."""
-    types = key_types(group)
+    types = key_types(cast(type, group))
     try:
         return group(**{key: convert(key, values[key], types[key]) for key in types if key in values})
     except ValueError as error:

@@ -15,9 +15,9 @@ _SAMPLES_A_REPORT = 512
 
 
 class LatencyMeter:
-    """The hot path only appends. `keep` is given every scan's `STAMP_COLUMNS`, a few times a second."""
+    """The hot path only appends. `keep` is given each scan's `STAMP_COLUMNS` as int64, a few times a second."""
 
-    def __init__(self, keep: Callable[[NDArray[np.int64]], object] | None = None) -> None:
+    def __init__(self, keep: Callable[[bytes], object] | None = None) -> None:
         self._keep = keep
         self._due: list[bytes] = []
         self._stamps: list[tuple[int, ...]] = []
@@ -42,7 +42,7 @@ class LatencyMeter:
             stamps[:, 1] -= counts.cumsum() - counts
             rows = np.insert(stamps.repeat(counts, axis=0), 2, due, axis=1)
             rows[:, 1] += np.arange(len(due))
-            self._keep(rows)
+            self._keep(rows.tobytes())
         every = len(due) // _SAMPLES_A_REPORT + 1
         self._window.append((stamps[:, -1].repeat(counts) - due)[::every])
         latencies = np.sort(np.concatenate(self._window))

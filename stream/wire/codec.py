@@ -33,7 +33,12 @@ from coilscan.stream.wire.messages import (
 
 MAGIC = b"CS"
 VERSION = 1
-SAMPLE_TYPES = {1: np.dtype("u1"), 2: np.dtype("<u2"), 3: np.dtype("<f4"), 4: np.dtype("<f8")}
+SAMPLE_TYPES: dict[int, np.dtype[Any]] = {
+    1: np.dtype("u1"),
+    2: np.dtype("<u2"),
+    3: np.dtype("<f4"),
+    4: np.dtype("<f8"),
+}
 
 _HEADER = struct.Struct("<2sBBIQQ")  # magic, version, kind, bytes of body, number, passage
 _SCANS = struct.Struct("<QIHBB")  # first, count, width, sample type, flags

@@ -5,6 +5,7 @@ itself frozen wakes with no silence on record.
 """
 
 import contextlib
+import functools
 import logging
 import sys
 from typing import Any
@@ -44,10 +45,11 @@ class _Link(Input):
         self._expected = kind == zmq.SUB
         """Whether silence is a fault. Nodes start in any order, so a log's is only once it has spoken."""
         self.heartbeat = Heartbeat()
-        self._new_socket = lambda: sockets.connect(kind, address, **options)
+        self._new_socket = functools.partial(sockets.connect, kind, address, **options)
         self._timeout_beats = round(sockets.network.timeout / BEAT_S)
         self._missed_beats = 0
         self._drops = 0
+        self._connected = self._dropped = False
         self._open()
 
     def waitables(self) -> list[Any]:
@@ -88,7 +90,7 @@ class _Link(Input):
         self._socket.close(200 if finished else 0)
 
     def _open(self) -> None:
-        self._socket = self._new_socket()
+        self._socket: Socket = self._new_socket()
         # pyzmq's default name is the socket's descriptor, which a rebuilt socket can get again too soon.
         name = f"inproc://{new_id()}"
         self._monitor: Socket = self._socket.get_monitor_socket(_CONNECTED | zmq.EVENT_DISCONNECTED, name)

@@ -1,0 +1,82 @@
+import collections
+import importlib
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from coilscan.stream.cli import COMMANDS, main
+from coilscan.stream.config import key_types
+from support.commands import coilscan, events, only, refusal
+from support.messages import steps
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_help(command, capsys):
+    with pytest.raises(SystemExit) as stopped:
+        main([command, "--help"])
+    assert stopped.value.code == 0 and f"usage: coilscan {command}" in capsys.readouterr().out
+
+
+def test_a_config_key_has_one_type_in_every_command():
+    types = collections.defaultdict(set)
+    for command in COMMANDS:
+        for group in importlib.import_module(f"coilscan.stream.cli.{command}").GROUPS:
+            for key, kind in key_types(group).items():
+                types[key].add(kind)
+    assert {key: kinds for key, kinds in types.items() if len(kinds) > 1} == {}
+
+
+def test_reading_options_imports_nothing_heavy():
+    program = "import sys; from coilscan.stream.cli import _all_keys; _all_keys(); print(*sys.modules)"
+    modules = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert not {"numba", "scipy", "matplotlib", "starlette", "rich", "numpy"} & set(modules)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("frobnicate", "invalid choice"),
+        ("run", "SOURCE"),
+        ("run sim --lenght 3", "--lenght"),
+        ("run sim --length 20", "odd"),
+        ("run sim --length abc", "--length takes a whole number, not 'abc'"),
+        ("run sim --threshold nan", "threshold"),
+        ("run sim --speed fast", "--speed takes a number or max"),
+        ("run sim --speed 0", "speed must be"),
+        ("run sim --borders 3", "--borders takes N,N"),
+        ("run sim --scorer tcp://0.0.0.0:5551", "--insecure"),
+        ("run sim --ideals nowhere", "nowhere is not a folder"),
+        ("run sim --config nowhere.toml", "nowhere.toml: No such file"),
+        ("run nowhere.npy", "nowhere.npy"),
+        ("run tcp://127.0.0.1", "not an address"),
+        ("node segmenter sim", "takes no SOURCE"),
+        ("node source", "takes one SOURCE"),
+        ("control speed fast", "speed 'fast'"),
+        ("control speed -1", "speed '-1'"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_status_2(arguments, cause, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(arguments.split()) == 2
+    out, err = capsys.readouterr()
+    assert not out and len(err.splitlines()) == 1 and cause in err
+
+
+@pytest.mark.parametrize("command", ["segment", "run"])
+def test_a_bad_file_gets_one_line(command, tmp_path):
+    (tmp_path / "bad.npy").write_bytes(b"not an array")
+    assert "bad.npy" in refusal(command, tmp_path / "bad.npy")
+
+
+def test_segment_goes_on_past_a_bad_file_and_keeps_names_as_text(tmp_path):
+    (tmp_path / "a.npy").write_bytes(b"not an array")
+    np.save(tmp_path / "b\x1b[2J.npy", steps())
+    (tmp_path / "line.toml").write_text("length = 41\nthreshold = 3")
+    arguments = "segment", tmp_path / "a.npy", tmp_path / "b\x1b[2J.npy", "--config", tmp_path / "line.toml"
+    assert [edge["position"] for edge in only("edge", events(*arguments, status=2))] == [300, 700]
+    done = coilscan(*arguments, status=2)
+    assert "edge at 300" in done.stdout and "\x1b" not in done.stdout + done.stderr

@@ -1,0 +1,200 @@
+"""Other programs feeding a real line."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import zmq
+
+from coilscan.stream import Publisher
+from coilscan.stream.wire.addresses import free_port, loopback
+from coilscan.stream.wire.codec import decode, encode
+from coilscan.stream.wire.feeds import ask
+from coilscan.stream.wire.messages import MAX_MESSAGE_BYTES, Control, Events
+from coilscan.stream.wire.sockets import Sockets
+from support.commands import coilscan, only
+from support.lines import Running, wait_until
+from support.messages import coil_messages, scans_of, steps
+
+EXAMPLE = Path(__file__).parents[3] / "docs/examples/foreign_feed.py"
+IMAGE = steps()
+
+
+def run(address, folder, *more):
+    return Running("run", address, "--no-monitor", "--source", f"ipc://{folder}/control", *more, cwd=folder)
+
+
+def positions(line, **fields):
+    return [edge["position"] for edge in line.matching("edge", **fields)]
+
+
+@pytest.fixture
+def folder(tmp_path_factory):
+    """Short enough for an ipc path."""
+    return tmp_path_factory.mktemp("f")
+
+
+def test_the_foreign_feed_of_the_docs(folder):
+    address = loopback(free_port())
+    with run(address, folder) as line:
+        subprocess.run([sys.executable, EXAMPLE, address], check=True, timeout=200)
+        end = line.wait_for("coil_end")
+    assert (end["coil"], end["scans"], end["complete"]) == ("foreign-1", 1200, True)
+    assert positions(line) == [600]
+    assert [segment["mean"] for segment in line.matching("segment")] == pytest.approx([150, 160], abs=0.1)
+
+
+def test_bad_messages_are_counted_and_survived(folder):
+    address = f"ipc://{folder}/feed"
+    start, *batches, end = map(encode, coil_messages(IMAGE))
+    bad = [
+        batches[2][:-5],
+        batches[0],
+        b"CS\x09" + batches[2][3:],
+        b"",
+        encode(scans_of(IMAGE[:, :2], 200, 300)),
+    ]
+    with (
+        zmq.Context() as context,
+        context.socket(zmq.XPUB) as socket,
+        run(address, folder, "--health", 0.1) as line,
+    ):
+        socket.linger, socket.xpub_verbose = 0, 1
+        socket.bind(address)
+
+        def subscribed():
+            assert socket.poll(200_000)
+            return socket.recv() == b"\x01"
+
+        def source_has(**counts):
+            nodes = [node for health in line.matching("health")[-1:] for node in health["nodes"]]
+            return any(node["role"] == "source" and counts.items() <= node.items() for node in nodes)
+
+        wait_until(subscribed)
+        for frame in [start, *batches[:2], *bad, *batches[2:4], batches[5], batches[4]]:
+            socket.send(frame)
+        socket.send(bytes(MAX_MESSAGE_BYTES + 1))
+        wait_until(subscribed)
+        for frame in [*batches[6:], end]:
+            socket.send(frame)
+        ended = line.wait_for("coil_end")
+        wait_until(lambda: source_has(bad=len(bad) + 1, drops=1, lost=100), patience_s=20)
+    assert (ended["scans"], ended["lost"]) == (1000, 100)
+    assert [(gap["start"], gap["count"]) for gap in line.matching("gap")] == [(400, 100)]
+    assert positions(line) == [300, 700]
+    assert not line.matching("node", restarted=True)
+
+
+def test_a_line_that_starts_late_catches_up_with_a_publisher_and_ends_with_it(folder):
+    events_at = f"ipc://{folder}/events"
+    with Publisher("tcp://127.0.0.1:0") as camera:
+        camera.start_coil("4711", width=8, scale=0.1, marks={"a": [300, 700]})
+        counts = (IMAGE * 10).round().astype(np.int32)
+        for scan in counts[:100]:
+            camera.send(scan)
+        camera.skip(5)
+        with (
+            run(camera.address, folder, "--publish", events_at) as line,
+            zmq.Context() as context,
+            context.socket(zmq.SUB) as listener,
+        ):
+            listener.subscribe(b"")
+            listener.connect(events_at)
+            line.wait_for("coil_start")
+            assert listener.poll(200_000)
+            camera.send(counts[105:])
+            camera.end_coil()
+            assert camera.close(200)
+            line.finish()
+            published = [
+                message for _ in iter(lambda: listener.poll(0), 0) for _, message in decode(listener.recv())
+            ]
+    assert positions(line) == [300, 700]
+    end = line.matching("coil_end")[0]
+    assert (end["scans"], end["lost"], end["ssr"]) == (1000, 5, 1)
+    assert only(
+        "edge", [event for one in published if type(one) is Events for event in one.events]
+    ) == line.matching("edge")
+
+
+def test_only_what_has_left_the_history_becomes_a_gap(folder):
+    image = steps(edges=[19_000], scans=20_000, width=64)
+    with Publisher("tcp://127.0.0.1:0") as camera, run(camera.address, folder, "--history", 1) as line:
+        camera.start_coil("long", width=64)
+        camera.send(image[:1000])
+        line.wait_for("coil_start")
+        line.send_signal("segmenter", signal.SIGSTOP)
+        for first in range(1000, 20_000, 100):
+            camera.send(image[first : first + 100])
+        camera.end_coil()
+        wait_until(lambda: not coil_is_running(folder))
+        line.send_signal("segmenter", signal.SIGCONT)
+        end = line.wait_for("coil_end")
+    gaps = line.matching("gap")
+    assert end["lost"] == sum(gap["count"] for gap in gaps) > 0 and end["scans"] == 20_000
+    assert gaps[-1]["start"] + gaps[-1]["count"] < 17_000 and positions(line) == [19_000]
+
+
+def coil_is_running(folder):
+    """Only the source can say, while the segmenter is frozen."""
+    with Sockets() as sockets:
+        return ask(sockets, f"ipc://{folder}/control", Control(command="change"), 60).ok
+
+
+def test_the_plant_names_coils_gives_the_speed_and_reports_changes(folder):
+    (folder / "line.toml").write_text("speed_timeout = 600\n[products.thin.limits.mean]\nhigh = 155")
+    with (
+        Publisher("tcp://127.0.0.1:0") as camera,
+        run(camera.address, folder, "--config", "line.toml", "--health", 0.1) as line,
+    ):
+        sent = 0
+
+        def control(*words):
+            return coilscan("control", *words, "--source", f"ipc://{folder}/control").stdout
+
+        def send(scans):
+            nonlocal sent
+            camera.send(scans, times_ns=(sent + np.arange(len(scans))) * 10**7)
+            sent += len(scans)
+            wait_until(
+                lambda: any(
+                    node["scans"] == sent
+                    for health in line.matching("health")[-1:]
+                    for node in health["nodes"]
+                )
+            )
+
+        camera.start_coil("welded", width=8)
+        send(IMAGE[:200])
+        control("speed", 2)
+        assert "'4712'" in control("next", 4712, "--product", "thin")
+        send(IMAGE[:300])
+        control("change", "burner")
+        send(IMAGE[300:600])
+        control("next")
+        end = line.wait_for("coil_end", coil="4712")
+    assert line.matching("coil_end", coil="welded")[0]["metres"] is None
+    assert (end["scans"], end["complete"], end["metres"]) == (600, True, pytest.approx(12, abs=0.05))
+    final = line.matching("score", coil="4712")[-1]
+    assert (final["source"], final["ssr"]) == ("plant", 1)
+    assert line.matching("alarm", coil="4712", name="mean")
+
+
+@pytest.mark.parametrize(
+    ("misuse", "cause"),
+    [
+        (lambda camera: camera.start_coil(width=0), "width"),
+        (lambda camera: camera.start_coil(width=2, places=[1, 0]), "ascend"),
+        (lambda camera: camera.send([1.0]), "start_coil first"),
+        (lambda camera: (camera.start_coil(width=2), camera.send([1, 2, 3])), "2 pixels wide"),
+        (lambda camera: (camera.start_coil(width=1), camera.send(["hot"])), "real numbers"),
+    ],
+)
+def test_a_publisher_refuses_misuse_in_the_callers_thread(misuse, cause):
+    camera = Publisher("tcp://127.0.0.1:0")
+    with pytest.raises(ValueError, match=cause):
+        misuse(camera)
+    assert not camera.close(0)

@@ -1,0 +1,153 @@
+import numpy as np
+import pytest
+
+from coilscan.stream.cli import _all_keys
+from coilscan.stream.config import Config
+from coilscan.stream.stages.intake import Intake
+from coilscan.stream.wire.messages import (
+    Change,
+    CoilEnd,
+    CoilStart,
+    Control,
+    Health,
+    Scans,
+    Silence,
+    WireError,
+)
+from support.messages import coil_messages, scans_of, steps
+
+IMAGE = steps()
+SECOND_NS = 10**9
+
+
+def play(intake, messages, now_ns=0):
+    sent = []
+    for message in messages:
+        if isinstance(message, Control):
+            reply, more = intake.control(message, now_ns)
+            assert reply.ok
+            sent += more
+        else:
+            sent += intake.handle(message, now_ns)
+    return sent
+
+
+def coils(sent):
+    """Each coil's id, the first pixel of its scans by position, and its end."""
+    return [
+        (
+            start.coil,
+            {
+                batch.first + row: value
+                for batch in sent
+                if type(batch) is Scans and batch.passage == start.passage
+                for row, value in enumerate(batch.samples[:, 0])
+            },
+            next(end for end in sent if type(end) is CoilEnd and end.passage == start.passage),
+        )
+        for start in sent
+        if type(start) is CoilStart
+    ]
+
+
+def rows(first, stop):
+    return dict(enumerate(IMAGE[first:stop, 0]))
+
+
+def test_the_plant_cuts_a_welded_strip_without_losing_a_scan():
+    messages = coil_messages(IMAGE)
+    messages.insert(5, Control(command="next", coil="4712", product="DC04"))
+    sent = play(Intake("s"), messages)
+    assert [(name, scans, end.scans, end.complete) for name, scans, end in coils(sent)] == [
+        ("c", rows(0, 400), 400, True),
+        ("4712", rows(400, 1000), 600, True),
+    ]
+    assert [start.product for start in sent if type(start) is CoilStart] == [None, "DC04"]
+
+
+def test_a_coil_announced_in_advance_names_only_the_next_one():
+    messages = [message for passage in (1, 2, 3) for message in coil_messages(IMAGE, passage, coil="")]
+    messages.insert(5, Control(command="next", coil="4712", wait=True))
+    first, second, third = (name for name, _, _ in coils(play(Intake("s"), messages)))
+    assert second == "4712" and first.startswith("s-") and third.startswith("s-")
+
+
+@pytest.mark.parametrize("batch", [1, 70, 400, 1000])
+def test_an_overlong_coil_rolls_over(batch):
+    sent = play(Intake("s", Config({"max_scans": 400})), coil_messages(IMAGE, batch=batch))
+    assert [(name, scans, end.scans) for name, scans, end in coils(sent)] == [
+        ("c", rows(0, 400), 400),
+        ("c-part2", rows(400, 800), 400),
+        ("c-part3", rows(800, 1000), 200),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        (scans_of(IMAGE, 0, 100), "came again"),
+        (scans_of(IMAGE, 200, 300, passage=9), "no running coil"),
+        (scans_of(IMAGE[:, :3], 200, 300), "3 pixels in a coil of 8"),
+        (Scans(passage=1, first=2**39, samples=IMAGE[:1], times_ns=np.zeros(1, int)), "cannot follow"),
+        (CoilEnd(passage=1, scans=2**39), "cannot follow"),
+    ],
+)
+def test_a_message_out_of_turn_is_refused_and_harms_nothing(message, cause):
+    intake, messages = Intake("s"), coil_messages(IMAGE)
+    sent = play(intake, messages[:3])
+    with pytest.raises(WireError, match=cause):
+        intake.handle(message, 0)
+    ((_, scans, end),) = coils(sent + play(intake, messages[3:]))
+    assert scans == rows(0, 1000) and end.complete
+
+
+def test_a_repeated_start_and_overlapping_batches_give_each_scan_once():
+    start, *_, end = coil_messages(IMAGE)
+    again = CoilStart(passage=1, width=8, coil="c", scanner="s")
+    sent = play(Intake("s"), [start, scans_of(IMAGE, 0, 600), again, scans_of(IMAGE, 500, 1000), end])
+    assert [(batch.first, batch.stop) for batch in sent if type(batch) is Scans] == [(0, 600), (600, 1000)]
+
+
+def test_a_feed_that_reuses_its_passage_id_loses_no_coil():
+    sent = play(Intake("s"), [*coil_messages(IMAGE), *coil_messages(IMAGE)])
+    assert [scans for _, scans, _ in coils(sent)] == [rows(0, 1000)] * 2
+
+
+@pytest.mark.parametrize(
+    ("resumes_at", "expected"), [(4, rows(300, 1000)), (0, rows(0, 1000))], ids=["goes on", "starts over"]
+)
+def test_silence_ends_the_coil_and_a_feed_that_comes_back_loses_nothing(resumes_at, expected):
+    sent = play(Intake("s"), [*coil_messages(IMAGE)[:4], Silence(), *coil_messages(IMAGE)[resumes_at:]])
+    (_, before, broken), (_, after, end) = coils(sent)
+    assert (before, broken.complete, broken.reason) == (rows(0, 300), False, "the feed fell silent")
+    assert (after, end.complete, end.interrupted) == (expected, True, False)
+
+
+def test_speed_gives_metres_until_it_is_stale():
+    intake, (start, *batches) = Intake("s"), coil_messages(IMAGE)
+    sent = play(intake, [Control(command="speed", speed_m_s=2), start, batches[0]])
+    sent += play(intake, [Control(command="speed", speed_m_s=4), batches[1]], SECOND_NS)
+    sent += play(intake, [batches[2]], 12 * SECOND_NS)
+    sent += play(intake, [Control(command="speed", speed_m_s=4), batches[3]], 13 * SECOND_NS)
+    slow, fast, stale, after = (batch.distance for batch in sent[1:])
+    np.testing.assert_allclose([*slow, *fast], [*np.arange(100) * 0.02, *1.98 + np.arange(1, 101) * 0.04])
+    assert stale is None and after is None
+
+
+def test_a_change_is_placed_at_the_scan_now_passing():
+    intake = Intake("s")
+    assert not intake.control(Control(command="change"), 0)[0].ok
+    change = play(intake, [*coil_messages(IMAGE)[:4], Control(command="change", label="burner")])[-1]
+    assert (type(change), change.position, change.label) == (Change, 300, "burner")
+
+
+def test_a_changed_config_takes_effect_at_the_next_coil_and_a_broken_one_does_not(tmp_path):
+    path = tmp_path / "line.toml"
+    path.write_text("length = 21")
+    intake, lengths, alarms = Intake("s", Config.load(path, {}, _all_keys)), [], []
+    for passage, text in enumerate(["length = 31", "length = 30", "[products.thin]\nlength = 41"], 1):
+        path.write_text(text)
+        lengths.append(play(intake, coil_messages(IMAGE, passage, product="thin"))[0].settings["length"])
+        intake.report(health := Health(name="", role=""))
+        alarms.append(list(health.alarms))
+    assert lengths == [31, 31, 41] and alarms == [[], ["config"], []]
