@@ -69,15 +69,17 @@ def lay_out(
     def waited_for(producer: str) -> list[str]:
         return [name for name in plans if producer in role(name).NEEDS_ALL]
 
-    # Only a source reads the config file and the marks: the others get a coil's settings with the coil.
+    # The sources read the config file and the marks; the line gets a coil's settings with the coil.
+    # The monitor needs them for stored coils.
     per_coil = {*key_types(*coil_groups()), "limits", "products"}
     shared = {key: value for key, value in config.given().items() if key not in per_coil} | wiring
 
     def child(name: str, details: dict[str, Any], **values: Any) -> Child:
+        if name != "monitor":
+            return Child(name, name, Config(shared | planned | values), details=details)
         played = [word for spec in specs if spec.kind == "files" for word in spec.words]
-        return Child(
-            name, name, Config(shared | planned | values), played if name == "monitor" else (), details
-        )
+        whole = dataclasses.replace(config, flags={**config.flags, **wiring, **planned})
+        return Child(name, name, whole, played, details)
 
     children = []
     for spec, address in zip(specs, sources, strict=True):

@@ -109,15 +109,16 @@ def run_line(
             watch.announce()
         try:
             if node.run():
-                _await_the_rest(node, supervisor, watch)
+                _await_the_rest(node, supervisor, watch, live)
         except NodeRefused as refusal:
             return refusal.status
     return 2 if watch.refused and not node.stopping else 0
 
 
-def _await_the_rest(node: Node, supervisor: Supervisor, watch: _Watch) -> None:
-    """The recorder and the outputs may still be busy with what we have already shown."""
-    awaited = [child for child in supervisor.children if child.role in ("recorder", "outputs")]
+def _await_the_rest(node: Node, supervisor: Supervisor, watch: _Watch, live: bool) -> None:
+    """The recorder and the outputs may still be busy, and a live feed may be waiting for its receipt."""
+    roles = ("recorder", "outputs", "source" if live else None)
+    awaited = [child for child in supervisor.children if child.role in roles]
     while not node.stopping and any(child.process and child.process.poll() != 0 for child in awaited):
         watch.show([])
         time.sleep(0.02)

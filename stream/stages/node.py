@@ -77,7 +77,7 @@ class Node:
                 self.step()
             finished = producer.delivered
             deadline_s = time.monotonic() + self._linger_s
-            while not finished and producer.released < producer.log.end and time.monotonic() < deadline_s:
+            while not finished and producer.settled < producer.log.end and time.monotonic() < deadline_s:
                 self.step()
         if self._sink:
             self._sink.close()
@@ -166,9 +166,9 @@ class Node:
         return reply
 
     def _release(self) -> None:
-        released = self._producer.released if self._producer else 0
+        settled = self._producer.settled if self._producer else 0
         for passage, end in list(self._ended.items()):
-            if end <= released and not self._stage.holds(passage):
+            if end <= settled and not self._stage.holds(passage):
                 del self._ended[passage]
                 for source in self._inputs:
                     source.release(passage)

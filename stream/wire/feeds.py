@@ -129,6 +129,8 @@ class Feed(_Link):
         self._reports = reports
         self._held: dict[int, int] = {}
         """The start of each passage that the node has not released."""
+        self._ended: dict[int, int] = {}
+        """The end of each of those that has one."""
         self._unreceipted_bytes = 0
         super().__init__(sockets, address, zmq.DEALER, sndhwm=8)
 
@@ -151,6 +153,8 @@ class Feed(_Link):
                 self._unreceipted_bytes += 100
                 if type(message) is CoilStart:
                     self._hold(number, message)
+                elif type(message) is CoilEnd and message.passage in self._held:
+                    self._ended[message.passage] = number
                 messages.append(message)
         self.exhausted = self.heartbeat.finished and cursor.next >= self.heartbeat.end
         if messages:
@@ -166,12 +170,14 @@ class Feed(_Link):
         self.request()
 
     def release(self, passage: int) -> None:
-        if self._held.pop(passage, None) is not None:
+        if self._ended.pop(passage, None) is not None:
+            del self._held[passage]
             self.request()
 
     def request(self) -> None:
         """Ask for what is waiting, and give a receipt for what has come."""
         self._cursor.keep = min(self._held.values(), default=self._cursor.next)
+        self._cursor.settled = min(self._ended.values(), default=self._cursor.next)
         self._unreceipted_bytes = 0
         with contextlib.suppress(zmq.Again):
             self._socket.send(encode(self._cursor), zmq.NOBLOCK)
@@ -194,12 +200,14 @@ class Feed(_Link):
 
     def _hold(self, number: int, start: CoilStart) -> None:
         self._held[start.passage] = number
+        self._ended.pop(start.passage, None)
         if number < self.heartbeat.first:
             start.attempt += self.heartbeat.first
 
     def _start_over(self, epoch: int) -> None:
         self._cursor.epoch, self._cursor.next = epoch, 0
         self._held.clear()
+        self._ended.clear()
 
 
 class EitherFeed(Input):

@@ -213,6 +213,8 @@ class Cursor(Message, kw_only=True):
     next: Number = 0
     keep: Number = 0
     """The oldest record that the consumer would need again after a restart."""
+    settled: Number = 0
+    """Every coil that ended before this record has been seen through, to the end of the line."""
     credit_bytes: Number = 4 << 20
     """How far past `next` the producer may send."""
     batch_bytes: Number = 0

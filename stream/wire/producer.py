@@ -42,6 +42,7 @@ class _Peer:
     identity: bytes
     cursor: Cursor
     sent: int
+    in_flight_bytes: int = 0
     missed_beats: int = 0
 
 
@@ -61,6 +62,7 @@ class Producer:
         self._present = not self._required
         self._slowest = 0
         self._keep = 0
+        self._settled = 0
 
     @property
     def congested(self) -> bool:
@@ -73,9 +75,9 @@ class Producer:
         return log.has_ended(self._keep) and log.bytes_from(self._keep) > log.limit_bytes * 3 // 4
 
     @property
-    def released(self) -> int:
-        """No required consumer needs a record before this one again."""
-        return self._keep if self._required else self.log.end
+    def settled(self) -> int:
+        """Every required consumer has seen through all the coils that ended before this record."""
+        return self._settled if self._required else self.log.end
 
     @property
     def finished(self) -> bool:
@@ -127,7 +129,7 @@ class Producer:
             peer.missed_beats += 1
             if peer.missed_beats > _FORGET_BEATS and self._required.get(peer.cursor.role) is not peer.cursor:
                 del self._peers[peer.identity]
-        self.log.keep_from(self.released)
+        self.log.keep_from(self._keep if self._required else self.log.end)
         if self._publisher:
             self._publisher.send(self._heartbeat_record())
 
@@ -139,38 +141,36 @@ class Producer:
 
     def _follow(self, identity: bytes, cursor: Cursor) -> None:
         if cursor.epoch != self._heartbeat.epoch:
-            cursor.next, cursor.keep, cursor.finished = 0, 0, False
-        if not cursor.keep <= cursor.next <= self.log.end:
+            cursor.next, cursor.keep, cursor.settled, cursor.finished = 0, 0, 0, False
+        if not max(cursor.keep, cursor.settled) <= cursor.next <= self.log.end:
             raise WireError(f"a cursor at record {cursor.next} lies outside the log")
         cursor.credit_bytes = min(cursor.credit_bytes, _MAX_CREDIT_BYTES)
         if identity not in self._peers and len(self._peers) >= _MAX_PEERS:
             del self._peers[max(self._peers.values(), key=lambda peer: peer.missed_beats).identity]
         peer = self._peers.setdefault(identity, _Peer(identity, cursor, cursor.next))
         peer.cursor, peer.missed_beats = cursor, 0
+        if cursor.next >= min(peer.sent, self.log.first):  # or else the sizes are gone with the records
+            peer.in_flight_bytes = self.log.bytes_from(cursor.next) - self.log.bytes_from(peer.sent)
         if cursor.role in self._required:
             self._required[cursor.role] = cursor
             cursors = [cursor or Cursor() for cursor in self._required.values()]
             self._present = all(self._required.values())
             self._slowest = min(cursor.next for cursor in cursors)
             self._keep = min(cursor.keep for cursor in cursors)
+            self._settled = min(cursor.settled for cursor in cursors)
             self.log.keep_from(self._keep)
         self._send(identity, self._heartbeat_record())
         self._pump(peer)
 
     def _pump(self, peer: _Peer, newest: bytes | None = None) -> None:
         log = self.log
-        while peer.sent < log.end:
-            in_flight = log.bytes_from(peer.cursor.next) - log.bytes_from(peer.sent)
-            # Evicted records have no size any more, but may still be in flight.
-            if in_flight >= peer.cursor.credit_bytes or (
-                peer.missed_beats > 1 and peer.cursor.next < log.first
-            ):
-                return
+        while peer.sent < log.end and peer.in_flight_bytes < peer.cursor.credit_bytes:
             if newest and peer.sent == log.end - 1:
                 frame, peer.sent = newest, log.end
             else:
                 frame, peer.sent = log.read(peer.sent, _FRAME_BYTES)
             self._send(peer.identity, frame)
+            peer.in_flight_bytes += len(frame)
 
     def _heartbeat_record(self) -> bytes:
         self._heartbeat.first, self._heartbeat.end = self.log.first, self.log.end

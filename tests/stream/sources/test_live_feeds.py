@@ -121,9 +121,9 @@ def test_a_line_that_starts_late_catches_up_with_a_publisher_and_ends_with_it(fo
 
 
 def test_only_what_has_left_the_history_becomes_a_gap(folder):
-    image = steps(edges=[19_000], scans=20_000, width=64)
+    image = steps(edges=[19_700], scans=20_000, width=256)
     with Publisher("tcp://127.0.0.1:0") as camera, run(camera.address, folder, "--history", 1) as line:
-        camera.start_coil("long", width=64)
+        camera.start_coil("long", width=256)
         camera.send(image[:1000])
         line.wait_for("coil_start")
         line.send_signal("segmenter", signal.SIGSTOP)
@@ -135,7 +135,7 @@ def test_only_what_has_left_the_history_becomes_a_gap(folder):
         end = line.wait_for("coil_end")
     gaps = line.matching("gap")
     assert end["lost"] == sum(gap["count"] for gap in gaps) > 0 and end["scans"] == 20_000
-    assert gaps[-1]["start"] + gaps[-1]["count"] < 17_000 and positions(line) == [19_000]
+    assert gaps[-1]["start"] + gaps[-1]["count"] < 19_500 and positions(line) == [19_700]
 
 
 def coil_is_running(folder):
