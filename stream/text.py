@@ -8,6 +8,7 @@ separators in a path. Each function here disarms one place and leaves ordinary t
 import hashlib
 import os
 import re
+from collections.abc import Sequence
 
 MAX_STEM_BYTES = 200
 """File systems allow 255; the rest is room for suffixes."""
@@ -17,9 +18,9 @@ _UNPRINTABLE = r"\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 _ON_WINDOWS = r'|[:*?"<>|]|[. ]\Z|\A(?=(?i:con|prn|aux|nul|com\d|lpt\d) *(?:\.|\Z)).'
 # A "%" is escaped only where it could be taken for an escape, which keeps "50% load" as it is.
 _UNSAFE_IN_NAME = re.compile(
-    rf"[/\\{_UNPRINTABLE}]|\A\.|%(?=[0-9A-F]{{2}}|~)" + (_ON_WINDOWS if os.name == "nt" else "")
+    rf"[/\\{_UNPRINTABLE}]|\A\.|%(?=[0-9A-Fa-f]{{2}}|~)" + (_ON_WINDOWS if os.name == "nt" else "")
 )
-_FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@])")
+_FORMULA = re.compile(r"'*\s*[=+\-@\t\r\n]")
 
 
 def printable(text: object) -> str:
@@ -30,6 +31,14 @@ def printable(text: object) -> str:
 def excerpt(text: str, limit: int = 40) -> str:
     """Text from a file, quoted and cut short, for a message."""
     return f'"{printable(text[:limit])}{"…" if len(text) > limit else ""}"'
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def spreadsheet_safe(text: str) -> str:

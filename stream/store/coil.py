@@ -1,5 +1,6 @@
 """A whole coil in memory, whatever it was read from."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -51,3 +52,9 @@ class Coil:
         for first, count in self.gaps:
             values[max(first - start, 0) : max(first + count - start, 0)] = np.nan
         return values
+
+    def celsius_blocks(self, samples: int = 2**17) -> Iterator[tuple[int, NDArray[np.float64]]]:
+        """The whole coil as (first scan, °C), in pieces that fit the cache."""
+        scans = max(samples // self.samples.shape[1], 1)
+        for start in range(0, len(self.samples), scans):
+            yield start, self.celsius(start, start + scans)

@@ -26,12 +26,15 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(printable(f"{path}: {error}")) from error
 
 
-def read_bytes(path: Path, limit_bytes: int) -> bytes:
-    size = path.stat().st_size
-    if size > limit_bytes:
+def check_size(size_bytes: int, limit_bytes: int, state: str = "") -> None:
+    if size_bytes > limit_bytes:
         raise InputError(
-            f"{size >> 20:,} MiB is more than the {limit_bytes >> 20:,} MiB limit for such a file"
+            f"{size_bytes >> 20:,} MiB{state} is more than the limit of {limit_bytes >> 20:,} MiB"
         )
+
+
+def read_bytes(path: Path, limit_bytes: int) -> bytes:
+    check_size(path.stat().st_size, limit_bytes)
     return path.read_bytes()
 
 

@@ -3,6 +3,8 @@
 import csv
 import io
 import os
+import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +13,8 @@ from coilscan.stream.errors import InputError
 from coilscan.stream.store.coil import Marks
 from coilscan.stream.store.disk import read_bytes, reading, write_text
 from coilscan.stream.store.options import MAX_MARKS_BYTES
-from coilscan.stream.text import file_stem, from_spreadsheet_safe, spreadsheet_safe
+from coilscan.stream.store.tables.mark_rows import MAX_POSITION, is_footer, read_mark_rows
+from coilscan.stream.text import excerpt, file_stem, printable, spreadsheet_safe
 
 MARKS_SUFFIX = ".marks.csv"
 
@@ -40,20 +43,23 @@ def read_marks(path: str | Path) -> MarkSheet:
     path = Path(path)
     marks: Marks = {}
     groups: Groups = {}
+    spellings: dict[str, str] = {}
+    seen = set()
     with reading(path):
-        rows = csv.DictReader(io.StringIO(read_bytes(path, MAX_MARKS_BYTES).decode("utf-8-sig")))
-        for row in rows:
-            try:
-                expert = from_spreadsheet_safe(row["expert"])
-                marks.setdefault(expert, [])
-                groups.setdefault(expert, [])
-                if row["position"]:
-                    position = float(row["position"])
-                    marks[expert].append(int(position) if position.is_integer() else position)
-                    groups[expert].append(row.get("edge") or None)
-            except (KeyError, ValueError):
-                raise InputError(f"line {rows.line_num}: expected expert,position") from None
+        for expert, position, edge in read_mark_rows(read_bytes(path, MAX_MARKS_BYTES)):
+            expert = spellings.setdefault(expert_identity(expert), expert)
+            marks.setdefault(expert, [])
+            groups.setdefault(expert, [])
+            if position is not None and (expert, position) not in seen:
+                seen.add((expert, position))
+                marks[expert].append(int(position) if position.is_integer() else position)
+                groups[expert].append(edge)
     return MarkSheet(marks, groups if any(map(any, groups.values())) else None)
+
+
+def expert_identity(expert: str) -> str:
+    """Case and spacing make no second expert, who would change the majority."""
+    return " ".join(unicodedata.normalize("NFKC", expert).casefold().split())
 
 
 def write_marks(
@@ -66,6 +72,8 @@ def write_marks(
     width = 3 if groups else 2
     table.writerow(["expert", "position", "edge"][:width])
     for expert, positions in marks.items():
+        if not expert.strip() or printable(expert) != expert or is_footer([expert]):
+            raise InputError(f"{excerpt(expert)} is no name for an expert")
         labels = (groups or {}).get(expert) or [None] * len(positions)
         cells = [(_spell(at), label or "") for at, label in zip(positions, labels, strict=True)]
         for position, label in cells or [("", "")]:
@@ -75,7 +83,7 @@ def write_marks(
 
 
 def update_expert(path: str | Path, expert: str, positions: Iterable[float] | None) -> MarkSheet:
-    """Replaces one expert's marks (None withdraws the expert) and keeps the others', whoever else is saving."""
+    """Replaces one expert's marks (None withdraws the expert), whoever else is saving theirs."""
     import fcntl
 
     path = Path(path)
@@ -84,8 +92,9 @@ def update_expert(path: str | Path, expert: str, positions: Iterable[float] | No
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)
-        sheet = read_marks(path) if path.exists() else MarkSheet({})
+        sheet = read_marks(path) if path.exists() and path.stat().st_size else MarkSheet({})
         marks, groups = sheet.marks, sheet.groups or {}
+        expert = next((name for name in marks if expert_identity(name) == expert_identity(expert)), expert)
         labels = dict(zip(marks.get(expert, []), groups.get(expert, []), strict=False))
         if positions is None:
             marks.pop(expert, None)
@@ -100,4 +109,7 @@ def update_expert(path: str | Path, expert: str, positions: Iterable[float] | No
 
 
 def _spell(position: float) -> str:
-    return repr(float(position)).removesuffix(".0")
+    if not 0 <= position < MAX_POSITION:
+        raise InputError(f"{position} is no position: it is a scan's number, from 0")
+    # 1.125 could be read as a thousand.
+    return re.sub(r"\.\d{3}$", r"\g<0>0", repr(float(position)).removesuffix(".0"))
