@@ -14,7 +14,7 @@ from coilscan.stream.store.coil import Marks
 from coilscan.stream.store.disk import read_bytes, reading, write_text
 from coilscan.stream.store.options import MAX_MARKS_BYTES
 from coilscan.stream.store.tables.mark_rows import MAX_POSITION, is_footer, read_mark_rows
-from coilscan.stream.text import excerpt, file_stem, printable, spreadsheet_safe
+from coilscan.stream.text import excerpt, file_stem, spreadsheet_safe
 
 MARKS_SUFFIX = ".marks.csv"
 
@@ -72,7 +72,7 @@ def write_marks(
     width = 3 if groups else 2
     table.writerow(["expert", "position", "edge"][:width])
     for expert, positions in marks.items():
-        if not expert.strip() or printable(expert) != expert or is_footer([expert]):
+        if not expert.strip() or re.search(r"[\0\r\n]", expert) or is_footer([expert]):
             raise InputError(f"{excerpt(expert)} is no name for an expert")
         labels = (groups or {}).get(expert) or [None] * len(positions)
         cells = [(_spell(at), label or "") for at, label in zip(positions, labels, strict=True)]
