@@ -20,7 +20,9 @@ def test_it_writes_the_simulators_coils_and_marks(tmp_path, preset, suffix):
     assert len(list(folder.iterdir())) == 4
     for index in range(2):
         expected = simulate_coil(SimOptions(scans=800, width=16, seed=5, preset=preset), index)
-        np.testing.assert_array_equal(read_coil(folder / (expected.id + suffix)).samples, expected.image)
+        written = read_coil(folder / (expected.id + suffix))
+        np.testing.assert_array_equal(written.samples, expected.image)
+        np.testing.assert_array_equal(written.distance, expected.distance)
         assert find_marks(expected.id, folder).marks == expected.marks
 
 
