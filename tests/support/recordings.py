@@ -1,5 +1,8 @@
 """Recordings made in one process, by the stages that make them on a line."""
 
+import struct
+import zlib
+
 import numpy as np
 
 from coilscan.stream.config import Config
@@ -8,7 +11,9 @@ from coilscan.stream.stages.intake import Intake
 from coilscan.stream.stages.recorder import SCORER, Recorder
 from coilscan.stream.stages.scorer import ScorerStage
 from coilscan.stream.stages.segmenter import SegmenterStage
+from coilscan.stream.store.coil import Coil
 from coilscan.stream.store.recordings.folder import file_name
+from coilscan.stream.store.recordings.framing import PREAMBLE
 from coilscan.stream.wire.codec import decode, encode
 from coilscan.stream.wire.messages import Events, Scans
 
@@ -61,3 +66,28 @@ def record(folder, coil, config=None, **options):
     deliver(recorder, messages, SOURCE)
     deliver(recorder, scorer_log(messages), SCORER)
     return folder / file_name(messages[0])
+
+
+def small_coil(scans=600, dtype="u2", **fields):
+    """Six pixels with one step half way, in tenths of a degree."""
+    samples = np.random.default_rng(1).normal(1500, 3, (scans, 6))
+    samples[scans // 2 :] += 200
+    return Coil(fields.pop("id", "4711"), samples.astype(dtype), **{"scale": 0.1} | fields)
+
+
+def chunks_of(data):
+    """Where each chunk of a file's bytes starts, and where its messages stop, as far as they can be told."""
+    offset = len(PREAMBLE)
+    while offset + 49 <= len(data):
+        kind, length = struct.unpack_from("<BQ", data, offset)
+        if kind == 6 and length >= 40:
+            yield offset, min(offset + 9 + length, len(data))
+        offset += 9 + length
+
+
+def with_right_checksums(data):
+    """A forger's file: whatever its chunks hold, they pass their checksums."""
+    data = bytearray(data)
+    for start, stop in chunks_of(bytes(data)):
+        struct.pack_into("<I", data, start + 33, zlib.crc32(data[start + 49 : stop]))
+    return bytes(data)
