@@ -30,6 +30,7 @@ import numpy as np
 from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 LIMIT_BYTES = 128 * 2**20
@@ -64,7 +65,11 @@ class CodeCache(NullCache):  # type: ignore[misc]
             return None
         with contextlib.suppress(OSError):
             path.touch()
-        context.refresh()
+        # numba would refresh the context here, which imports its whole compiler and takes longer than all the
+        # loading. Finished code needs only the runtime, unless it hashes text.
+        rtsys.initialize(context)
+        if b"_numba_hashsecret" in code:
+            context.refresh()
         return CompileResult._rebuild(context, *serialize.cloudpickle.loads(code))
 
     def save_overload(self, signature: Any, result: Any) -> None:

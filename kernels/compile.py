@@ -14,7 +14,7 @@ Kernels check no bounds, and raising in one leaks: validate outside. NUMBA_BOUND
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast, overload
+from typing import Any, TypeVar, overload
 
 import numba
 from numpy.typing import NDArray
@@ -33,7 +33,7 @@ class _Policy:
     @overload
     def __call__(self, function: Function, /) -> Function: ...
     @overload
-    def __call__(self, *, reorder: bool = ..., inline: bool = ...) -> Callable[[Function], Function]: ...
+    def __call__(self, /, *, reorder: bool = ..., inline: bool = ...) -> Callable[[Function], Function]: ...
     def __call__(self, function: Any = None, /, *, reorder: bool = False, inline: bool = False) -> Any:
         """`inline` makes LLVM inline the function however large it is, which saves unpacking its arrays."""
         if function is None:
@@ -66,4 +66,4 @@ def frozen(array: Array) -> Array:
         return array
     view = array.view()
     view.setflags(write=False)
-    return cast(Array, view)
+    return view

@@ -9,6 +9,7 @@ Lanes take + - * / and comparisons, with lanes of the same type or with a number
 for the masks that comparisons give, & | ^. Whole numbers are signed: `cast` unsigned samples before any sum.
 """
 
+import ctypes
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -23,16 +24,16 @@ from numpy.typing import DTypeLike, NDArray
 
 LANES = 16
 _CACHE_LINE_BYTES = 64
+_PREFETCH_BYTES = 2048
 _INDEX = ir.IntType(32)
 
 
 def padded(rows: int, width: int, dtype: DTypeLike) -> NDArray[Any]:
     """Zeros with room for a whole number of lanes in each row, starting on a cache line."""
     columns = -(-width // LANES) * LANES
-    size = rows * columns * np.dtype(dtype).itemsize
-    memory = np.zeros(size + _CACHE_LINE_BYTES, np.uint8)
-    start = -memory.ctypes.data % _CACHE_LINE_BYTES
-    return memory[start : start + size].view(dtype).reshape(rows, columns)
+    memory = np.zeros(rows * columns + _CACHE_LINE_BYTES, dtype)
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % _CACHE_LINE_BYTES
+    return np.ndarray((rows, columns), dtype, memory, start)
 
 
 class Lanes(types.Type):  # type: ignore[misc]
@@ -126,6 +127,18 @@ def load_within(_: Any, array: Any, row: Any, column: Any) -> Any:
 
 
 @_compiled
+def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """Ask for the memory a little past this place: the processor's own guess stops at each page."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        here = builder.bitcast(_address(context, builder, signature, arguments, 0)[0], cgutils.voidptr_t)
+        ahead = builder.gep(here, [_INDEX(_PREFETCH_BYTES)])
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), ahead, _INDEX(0), _INDEX(3), _INDEX(1))
+
+    return (types.none(array, row, column), emit) if _is_table(array) else None
+
+
+@_compiled
 def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[3], _address(context, builder, signature, arguments, LANES - 1)[0], align=1)
@@ -186,6 +199,32 @@ def add_product(_: Any, base: Any, left: Any, right: Any) -> Any:
         return _call(builder, name, factor.type, arguments[1], factor, arguments[0])
 
     return (base(base, left, right), emit) if base == left else None
+
+
+@_compiled
+def no_squares(_: Any, array: Any) -> Any:
+    """Zeros to begin `add_squares` of this array's items with."""
+    sums = Lanes(types.int64 if array.dtype == types.int32 else array.dtype)
+    return sums(array), lambda context, *_: context.get_value_type(sums)(None)
+
+
+@_compiled
+def add_squares(_: Any, sums: Any, lanes: Any) -> Any:
+    """For a total only: int32 lanes are squared exactly, even and odd apart, to save shuffling."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        base, values = arguments
+        if sums == lanes:
+            return _call(builder, f"llvm.fmuladd.{_suffix(base.type)}", base.type, values, values, base)
+        pairs = builder.bitcast(values, ir.VectorType(ir.IntType(64), LANES // 2))
+        bits = pairs.type([32] * (LANES // 2))
+        even, odd = builder.ashr(builder.shl(pairs, bits), bits), builder.ashr(pairs, bits)
+        order = ir.VectorType(_INDEX, LANES)([*range(LANES)])
+        return builder.add(
+            base, builder.shuffle_vector(builder.mul(even, even), builder.mul(odd, odd), order)
+        )
+
+    return sums(sums, lanes), emit
 
 
 def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:

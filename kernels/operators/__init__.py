@@ -27,4 +27,5 @@ def create_operator(algorithm: str, width: int, dtype: "DTypeLike", **settings: 
         raise ValueError(f"algorithm must be one of {', '.join(ALGORITHMS)}, not {algorithm!r}")
     module, name = ALGORITHMS[algorithm].split(".")
     operator: Operator = getattr(import_module(f"{__name__}.{module}"), name)(width, dtype, **settings)
+    operator.width = width
     return operator

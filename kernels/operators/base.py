@@ -21,16 +21,22 @@ class Operator:
     """step(state, scans, out), compiled. `scans` is C-contiguous, (rows, width), and of `dtype`."""
     state: Any
     dtype: np.dtype[Any]
+    width: int
     lag: int
     """out[i] belongs to the scan `lag` before scans[i]."""
-    taps: NDArray[np.float64]
-    """Of a gradient operator: its weights along the coil, from which its gain for noise follows."""
     picks_edges: ClassVar[bool] = False
     """If so, each positive value is an edge at that very scan. If not, the values are a projection."""
 
-    def advance(self, scans: NDArray[Any]) -> NDArray[np.float64]:
-        """The values for scans of any layout and real type."""
-        out = np.empty(len(scans))
+    @property
+    def taps(self) -> NDArray[np.float64]:
+        """Of a gradient operator: its weights along the coil, from which its gain for noise follows."""
+        raise NotImplementedError
+
+    def advance(self, scans: Table, out: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
+        """The values for scans of any layout and real type, at the start of `out` if that is given."""
+        if scans.shape[1:] != (self.width,):
+            raise ValueError(f"scans must have the shape (rows, {self.width}), not {scans.shape}")
+        out = np.empty(len(scans)) if out is None else out
         for start, block in blocks(scans, self.dtype):
             self.step(self.state, block, out[start : start + len(block)])
         return out
@@ -55,10 +61,11 @@ def missing_sample(no_reading: float | None, dtype: DTypeLike) -> float:
     """`no_reading` as a sample of this type stores it; NaN, which equals no sample, if there is none."""
     if no_reading is None:
         return math.nan
-    if np.dtype(dtype).kind == "f":
+    stored: Any = np.dtype(dtype)
+    if stored.kind == "f":
         with np.errstate(over="ignore"):
-            return float(np.dtype(dtype).type(no_reading))
-    span = np.iinfo(np.uint8 if np.dtype(dtype).kind == "b" else np.dtype(dtype))
+            return float(stored.type(no_reading))
+    span = np.iinfo(np.uint8 if stored.kind == "b" else stored)
     return float(no_reading) if span.min <= no_reading <= span.max and no_reading % 1 == 0 else math.nan
 
 

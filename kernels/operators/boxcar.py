@@ -1,11 +1,12 @@
 """The recursive box-car gradient with its projection.
 
 For each pixel the gradient is the mean of the h scans after a scan minus the mean of the h before it, and the
-projection is its root mean square over the pixels. The last 2h + 1 scans wait in a ring, as they came. A new
+projection is its root mean square over the pixels. The last 2h + 2 scans wait in a ring. A new
 scan changes each running sum by four samples, whatever h is. There are two ways to keep the sums:
 
-*Complete*: no reading is missing from the window. One sum a pixel, after minus before, is all that it takes;
-for whole-number samples it is an exact int32.
+*Complete*: no reading is missing from the window. One sum a pixel, after minus before, is all that it
+takes; for whole-number samples it is an exact int32. Scans are taken two at a time where they can be, with
+the same arithmetic: converting samples is most of the work, and the two share one.
 
 *Gapped*: each half keeps its own sum and its count of readings. The division is done only for those lanes
 whose counts have changed, so a dead pixel or the floor beside the strip costs little.
@@ -28,12 +29,15 @@ from coilscan.kernels.compile import helper, step
 from coilscan.kernels.lanes import (
     LANES,
     add_product,
+    add_squares,
     cast,
     count,
     is_whole,
     load,
     load_within,
+    no_squares,
     padded,
+    prefetch,
     store,
     total,
     where,
@@ -52,11 +56,14 @@ _AFTER, _BEFORE, _AFTER_READINGS, _BEFORE_READINGS, _AFTER_SHARE, _BEFORE_SHARE 
 
 
 @helper(inline=True)
-def _slots(newest: int, length: int) -> tuple[int, int]:
-    """Where the ring holds the scan that leaves the after half, and the one that enters the before half."""
-    centre = newest - length // 2
-    centre += length if centre < 0 else 0
-    return centre, (centre if centre else length) - 1
+def _back(ring: Table, slot: int, scans: int) -> int:
+    """The slot of the scan that came so many before the one in `slot`."""
+    return slot - scans + (len(ring) if scans > slot else 0)
+
+
+@helper(inline=True)
+def _sample(ring: Table, slot: int, column: int, like: Table) -> Any:
+    return cast(load(ring, slot, column), like)
 
 
 @helper(inline=True)
@@ -92,13 +99,12 @@ def _share(sums: Table, column: int, after_readings: Any, before_readings: Any) 
 @helper
 def _project_afresh(book: Table, ring: Table, sums: Table, newest: int) -> float:
     """Take the gapped sums from the ring, and return the sum of the squared gradients."""
-    length = len(ring)
+    length = len(ring) - 1
     squares = sizes = cast(0.0, sums)
     for column in range(0, ring.shape[1], LANES):
         after = before = after_readings = before_readings = cast(0.0, sums)
         for age in range(length):
-            slot = newest - age + (length if age > newest else 0)
-            values, valid = _readings(load(ring, slot, column), book[_NO_READING])
+            values, valid = _readings(load(ring, _back(ring, newest, age), column), book[_NO_READING])
             if age < length // 2:
                 after += values
                 after_readings += cast(valid, sums)
@@ -117,43 +123,53 @@ def _project_afresh(book: Table, ring: Table, sums: Table, newest: int) -> float
 @helper(inline=True)
 def _run_complete(book: Table, ring: Table, differences: Table, scans: Table, out: Table, first: int) -> int:
     """Take scans from `first` on. Stops at a row that needs the gapped way, with that row in the ring."""
-    length, width = len(ring), scans.shape[1]
-    exact = is_whole(differences)
-    has_marker = not math.isnan(book[_NO_READING])
-    marker = cast(book[_NO_READING] if has_marker else 0.0, differences)
-    padding_hits = ring.shape[1] - width if book[_NO_READING] == 0 else 0
+    length, width, no_reading = len(ring) - 1, scans.shape[1], book[_NO_READING]
+    has_marker = not math.isnan(no_reading)
+    marker = cast(no_reading if has_marker else 0.0, differences)
+    padding_hits = ring.shape[1] - width if no_reading == 0 else 0
     to_mean = 1.0 / (width * (length // 2) ** 2)
-    slot = int(book[_TAKEN]) % length
-    last = len(scans) if exact else min(len(scans), first + int(book[_RESUM_AT] - book[_TAKEN]))
-    peak = book[_PEAK]
-    row = first
-    while row < len(scans):
-        centre, entering = _slots(slot, length)
-        squares = cast(0.0, out)
+    resum_row = first + int(book[_RESUM_AT] - book[_TAKEN])
+    slot, row, peak, sound = int(book[_TAKEN]) % len(ring), first, book[_PEAK], True
+    while sound and row < len(scans):
+        paired = row + 1 < len(scans) and not has_marker
+        # For the first scan. The slot that it reads last is the one that the second scan is stored in.
+        centre, entering = _back(ring, slot, length // 2), _back(ring, slot, length // 2 + 1)
+        oldest = _back(ring, slot, length)
+        next_centre, next_oldest = _back(ring, slot, length // 2 - 1), _back(ring, slot, length - 1)
+        squares = next_squares = no_squares(differences)
         hits = 0
         for column in range(0, width, LANES):
+            prefetch(scans, row, column)
             samples = load_within(scans, row, column)
-            new = cast(samples, differences)
-            gained = new - cast(load(ring, centre, column), differences)
-            lost = cast(load(ring, entering, column), differences) - cast(
-                load(ring, slot, column), differences
-            )
-            difference = load(differences, 0, column) + (gained - lost)
+            new, middle = cast(samples, differences), _sample(ring, centre, column, differences)
+            lost = _sample(ring, entering, column, differences) - _sample(ring, oldest, column, differences)
+            difference = load(differences, 0, column) + ((new - middle) - lost)
+            squares = add_squares(squares, difference)
             store(ring, slot, column, samples)
-            store(differences, 0, column, difference)
-            squares = add_product(squares, cast(difference, out), cast(difference, out))
-            if has_marker:
+            if paired:
+                prefetch(scans, row + 1, column)
+                samples = load_within(scans, row + 1, column)
+                new, lost = (
+                    cast(samples, differences),
+                    middle - _sample(ring, next_oldest, column, differences),
+                )
+                difference += (new - _sample(ring, next_centre, column, differences)) - lost
+                next_squares = add_squares(next_squares, difference)
+                store(ring, oldest, column, samples)
+            else:
                 hits += count(new == marker)
-        energy = total(squares)
-        if hits > padding_hits:
-            break
-        if not exact:
-            peak = max(peak, energy)
-            if row >= last or not peak * COLLAPSE <= energy < math.inf:
+            store(differences, 0, column, difference)
+        energy, next_energy = total(cast(squares, out)), total(cast(next_squares, out))
+        for _ in range(2 if paired else 1):
+            sound = not has_marker or hits <= padding_hits
+            if not is_whole(differences):
+                peak = max(peak, energy)
+                sound = sound and row < resum_row and peak * COLLAPSE <= energy < math.inf
+            if not sound:
                 break
-        out[row] = math.sqrt(energy * to_mean)
-        slot = slot + 1 if slot + 1 < length else 0
-        row += 1
+            out[row] = math.sqrt(energy * to_mean)
+            row, energy = row + 1, next_energy
+        slot = next_oldest if paired else oldest
     book[_PEAK] = peak
     book[_TAKEN] += row - first
     return row
@@ -163,15 +179,18 @@ def _run_complete(book: Table, ring: Table, differences: Table, scans: Table, ou
 def _take_gapped(book: Table, ring: Table, sums: Table, scans: Table, row: int, slot: int) -> float:
     """Take one scan, and return the sum of the squared gradients."""
     no_reading = book[_NO_READING]
-    centre, entering = _slots(slot, len(ring))
+    length = len(ring) - 1
+    centre, entering = _back(ring, slot, length // 2), _back(ring, slot, length // 2 + 1)
+    leaving = _back(ring, slot, length)
     squares = sizes = cast(0.0, sums)
     readings = 0
     for column in range(0, ring.shape[1], LANES):
+        prefetch(scans, row, column)
         samples = load_within(scans, row, column)
         new, new_valid = _readings(samples, no_reading)
         middle, middle_valid = _readings(load(ring, centre, column), no_reading)
         older, older_valid = _readings(load(ring, entering, column), no_reading)
-        oldest, oldest_valid = _readings(load(ring, slot, column), no_reading)
+        oldest, oldest_valid = _readings(load(ring, leaving, column), no_reading)
         after = load(sums, _AFTER, column) + (new - middle)
         before = load(sums, _BEFORE, column) + (older - oldest)
         store(ring, slot, column, samples)
@@ -187,17 +206,17 @@ def _take_gapped(book: Table, ring: Table, sums: Table, scans: Table, row: int, 
             )
         squares, sizes = _accumulate(sums, column, after, before, squares, sizes)
     if readings < (scans.shape[1] if no_reading == 0 else ring.shape[1]):
-        book[_GAPPED_UNTIL] = book[_TAKEN] + len(ring)
+        book[_GAPPED_UNTIL] = book[_TAKEN] + length
     size = total(sizes)
     book[_PEAK] = max(book[_PEAK], size)
     trusted = book[_PEAK] * COLLAPSE <= size < math.inf and book[_TAKEN] < book[_RESUM_AT]
-    return total(squares) if trusted else math.nan  # type: ignore[no-any-return]
+    return total(squares) if trusted else math.nan
 
 
 @step
 def boxcar_step(state: tuple[Table, Table, Table, Table], scans: Table, out: Table) -> None:
     book, ring, differences, sums = state
-    length = len(ring)
+    length = len(ring) - 1
     overhanging = min(length - 1 - int(book[_TAKEN]), len(scans))
     # Padding reads as zero: a reading with no gradient, unless zero stands for no reading.
     padding = 0 if book[_NO_READING] == 0 else ring.shape[1] - scans.shape[1]
@@ -209,7 +228,7 @@ def boxcar_step(state: tuple[Table, Table, Table, Table], scans: Table, out: Tab
             if row == len(scans):
                 break
             book[_GAPPED_UNTIL] = book[_TAKEN] + length
-        slot = int(book[_TAKEN]) % length
+        slot = int(book[_TAKEN]) % len(ring)
         energy = math.nan if complete else _take_gapped(book, ring, sums, scans, row, slot)
         if math.isnan(energy):
             energy = _project_afresh(book, ring, sums, slot)
@@ -239,11 +258,16 @@ class BoxCar(Operator):
         **_: Any,
     ) -> None:
         half = self.lag = half_length(length, width)
-        exact = np.dtype(dtype) in (np.uint8, np.uint16) and half < 2**15
+        # Each lane adds up squares of as much as half × 2¹⁶, in an int64.
+        exact = np.dtype(dtype) in (np.uint8, np.uint16) and half**2 * math.ceil(width / LANES) < 2**30
         self.dtype = np.dtype(dtype) if exact else float_type(dtype)
         book = np.zeros(6)
         book[_GAPPED_UNTIL], book[_RESUM_AT] = -1, RESUM_WINDOWS * length
         book[_NO_READING] = missing_sample(no_reading, dtype)
         differences = padded(1, width, np.int32 if exact else np.float64)
-        self.state = book, padded(length, width, self.dtype), differences, padded(6, width, np.float64)
-        self.taps = np.sign(np.arange(-half, half + 1)) / half
+        ring = padded(length + 1, width, self.dtype)
+        self.state = book, ring, differences, padded(6, width, np.float64)
+
+    @property
+    def taps(self) -> Table:
+        return np.repeat([-1 / self.lag, 0, 1 / self.lag], [self.lag, 1, self.lag])

@@ -147,4 +147,7 @@ class FDoG(Operator):
     ) -> None:
         self.lag, self.dtype = half_length(length, width), float_type(dtype)
         self.state = gaussian_state(width, dtype, self.lag, no_reading)
-        self.taps = gaussian_taps(self.lag)
+
+    @property
+    def taps(self) -> NDArray[np.float64]:
+        return gaussian_taps(self.lag)

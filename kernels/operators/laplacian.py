@@ -83,4 +83,8 @@ class LoG(Operator):
         # On a unit step, a filter reads the sum of its taps on the raised side.
         gain = float(1 / (slope[self.lag :].sum() - SHARPNESS * abs((later - earlier)[self.lag :].sum())))
         self.state = *gaussian_state(width, dtype, self.lag - apart, no_reading, 2 * apart), gain
-        self.taps = gain * slope
+        self._taps: Table = gain * slope
+
+    @property
+    def taps(self) -> Table:
+        return self._taps

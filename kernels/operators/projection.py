@@ -36,7 +36,8 @@ def projection(
     operator = create_operator(algorithm, scans.shape[1], scans.dtype, length=length, no_reading=no_reading)
     if operator.picks_edges:
         raise ValueError(f"algorithm {algorithm!r} has no projection")
-    late = operator.advance(scans)[operator.lag :]
-    values = np.full(len(scans), np.nan)
-    np.multiply(late, abs(scale), out=values[: len(late)])
-    return values
+    values = operator.advance(scans, np.empty(len(scans) + operator.lag))
+    values[len(scans) :] = np.nan
+    if scale != 1:
+        values *= abs(scale)
+    return values[operator.lag :]

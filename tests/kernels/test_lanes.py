@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from coilscan.kernels import lanes
+from coilscan.kernels.compile import step
+
+
+@step
+def copy_rows(source, target):
+    for row in range(len(source)):
+        for column in range(0, source.shape[1], lanes.LANES):
+            lanes.store(target, row, column, lanes.cast(lanes.load_within(source, row, column), target))
+
+
+@step
+def reduce_row(table):
+    values = lanes.load(table, 0, 0)
+    return lanes.total(values), lanes.lowest(values), lanes.highest(values), lanes.count(values > 0)
+
+
+@pytest.mark.parametrize("width", [1, 16, 17, 130])
+def test_lanes_past_the_end_of_a_row_are_zero(width):
+    source = np.random.default_rng(0).integers(40_000, 65_536, (3, width), np.uint16)
+    target = lanes.padded(3, width, np.float64)
+    target[:] = -1
+    copy_rows(source, target)
+    assert_array_equal(target, np.pad(source, ((0, 0), (0, -width % lanes.LANES))))
+    assert target.ctypes.data % 64 == 0
+
+
+def test_reductions():
+    assert reduce_row(np.arange(-5.0, 11.0).reshape(1, 16)) == (40, -5, 10, 10)
