@@ -2,7 +2,7 @@
 
 import argparse
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
@@ -55,15 +55,6 @@ def given_flags(args: argparse.Namespace, groups: Iterable[type]) -> dict[str, A
     return {
         key: _parse(key, getattr(args, key), kind) for key, kind in key_types(*groups).items() if key in args
     }
-
-
-def as_flags(values: Mapping[str, Any]) -> list[str]:
-    """The arguments that give another process these values."""
-    return [
-        _flag(key if value else f"no_{key}") if isinstance(value, bool) else f"{_flag(key)}={_text(value)}"
-        for key, value in values.items()
-        if value is not None
-    ]
 
 
 def _parse(key: str, given: bool | list[str], kind: Any) -> Any:

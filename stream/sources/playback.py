@@ -47,7 +47,7 @@ class Player:
         self._coil, self._start = coil, start
         scans = len(coil.samples)
         self._stop = min(scans, pacing.stop or scans)
-        self._next = start.first = min(pacing.start, self._stop)
+        self.position = start.first = min(pacing.start, self._stop)
         start.scans, start.product = self._stop, pacing.product or start.product
         if coil.times_ns is None:
             self._times_ns = (np.arange(scans) * (1e9 / (pacing.rate or DEFAULT_RATE_HZ))).astype(np.int64)
@@ -62,36 +62,36 @@ class Player:
         self._batch = min(max(_BATCH_BYTES // max(row_bytes, 1), 1), _MAX_BATCH_SCANS)
         # Where a batch must end, latest first: (scan, how many are lost from there), with 0 for a change.
         breaks = [*coil.gaps, *((scan, 0) for scan in coil.changes)]
-        self._breaks = sorted((at for at in breaks if at[0] + max(at[1], 1) > self._next), reverse=True)
+        self._breaks = sorted((at for at in breaks if at[0] + max(at[1], 1) > self.position), reverse=True)
         self._started = False
 
     def due_ns(self) -> int:
-        return self._due_ns.item(self._next) if self._started and self._next < self._stop else 0
+        return self._due_ns.item(self.position) if self._started and self.position < self._stop else 0
 
     def postpone(self, nanoseconds: int) -> None:
-        self._due_ns = self._due_ns + nanoseconds
+        self._due_ns += nanoseconds
 
     def take(self, now_ns: int) -> list[Message]:
         """What is due."""
         if not self._started:
             self._started = True
-            if self._next < self._stop:
-                self.postpone(now_ns - self._due_ns.item(self._next))
+            if self.position < self._stop:
+                self.postpone(now_ns - self._due_ns.item(self.position))
             if self._coil.times_ns is None:
                 self._times_ns += now_ns
             return [self._start]
         passage = self._start.passage
-        if self._breaks and self._breaks[-1][0] <= self._next:
+        if self._breaks and self._breaks[-1][0] <= self.position:
             scan, lost = self._breaks.pop()
-            self._next = min(max(self._next, scan + lost), self._stop)
+            self.position = min(max(self.position, scan + lost), self._stop)
             return [] if lost else [Change(passage=passage, position=scan)]
-        if self._next == self._stop:
+        if self.position == self._stop:
             self.done = True
             reason = (
                 "only a part was played" if self._stop < len(self._coil.samples) else self._coil.cut_short
             )
             return [CoilEnd(passage=passage, scans=self._stop, complete=reason is None, reason=reason)]
-        first = self._next
+        first = self.position
         stop = min(first + self._batch, self._stop, self._breaks[-1][0] if self._breaks else self._stop)
         if self._flat_out:
             self._due_ns[first:stop] = now_ns
@@ -99,7 +99,7 @@ class Player:
             stop = first + 1
         else:
             stop = first + max(int(self._due_ns[first:stop].searchsorted(now_ns, "right")), 1)
-        self._next = stop
+        self.position = stop
         distance = self._coil.distance
         scans = Scans(
             passage=passage,
@@ -130,6 +130,15 @@ class Playback(Input):
         self._last_ns = 0
         self._load()
 
+    @property
+    def position(self) -> int:
+        """The running coil's next scan."""
+        return self._player.position if self._player else 0
+
+    def postpone(self, nanoseconds: int) -> None:
+        if self._player:
+            self._player.postpone(nanoseconds)
+
     def due_ns(self) -> int | None:
         return self._player.due_ns() if self._player else None
 
@@ -143,8 +152,8 @@ class Playback(Input):
 
     def beat(self, health: Health, reading: bool, now_ns: int) -> None:
         health.refused += self.refused
-        if self._player and now_ns < self._last_ns:  # the clock was set back
-            self._player.postpone(now_ns - self._last_ns)
+        if now_ns < self._last_ns:  # the clock was set back
+            self.postpone(now_ns - self._last_ns)
             self._last_ns = now_ns
 
     def _load(self) -> None:

@@ -2,6 +2,7 @@
 
 import collections
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,11 @@ STAMP_COLUMNS = ("passage", "scan", "due_ns", "segmenter_received_ns", "scorer_r
 
 _WINDOW_REPORTS = 8
 _SAMPLES_A_REPORT = 512
+
+
+def read_stamps(path: Path) -> NDArray[np.void]:
+    """The file that `--stamps` names: a record of `STAMP_COLUMNS` for each scan."""
+    return np.fromfile(path, [(name, "<i8") for name in STAMP_COLUMNS])
 
 
 class LatencyMeter:
