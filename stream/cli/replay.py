@@ -1,7 +1,7 @@
 """Send recorded coils through the line again, with the settings that they ran with.
 
   coilscan replay recordings/ --speed 10
-  coilscan replay recordings/4711*.mcap --start 2000 --stop 5000 --loop --threshold 2
+  coilscan replay recordings/*_4711_*.mcap --start 2000 --stop 5000 --loop --threshold 2
 
 A flag or a config file replaces the recorded setting of the same name.
 """

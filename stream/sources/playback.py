@@ -36,6 +36,8 @@ def coil_start(coil: Coil) -> CoilStart:
         time_ns=0 if coil.times_ns is None else max(int(coil.times_ns[0]), 0),
         settings=coil.settings,
         marks=coil.marks,
+        groups=coil.groups,
+        unscored=coil.unscored,
     )
 
 
@@ -63,6 +65,7 @@ class Player:
         # Where a batch must end, latest first: (scan, how many are lost from there), with 0 for a change.
         breaks = [*coil.gaps, *((scan, 0) for scan in coil.changes)]
         self._breaks = sorted((at for at in breaks if at[0] + max(at[1], 1) > self.position), reverse=True)
+        self._labels = iter(coil.change_labels[sum(scan < self.position for scan in coil.changes) :])
         self._started = False
 
     def due_ns(self) -> int:
@@ -84,7 +87,7 @@ class Player:
         if self._breaks and self._breaks[-1][0] <= self.position:
             scan, lost = self._breaks.pop()
             self.position = min(max(self.position, scan + lost), self._stop)
-            return [] if lost else [Change(passage=passage, position=scan)]
+            return [] if lost else [Change(passage=passage, position=scan, label=next(self._labels, ""))]
         if self.position == self._stop:
             self.done = True
             reason = (

@@ -21,7 +21,7 @@ def read_stamps(path: Path) -> NDArray[np.void]:
 
 
 class LatencyMeter:
-    """The hot path only appends. `keep` is given each scan's `STAMP_COLUMNS` as int64, a few times a second."""
+    """The hot path only appends. `keep` gets each scan's `STAMP_COLUMNS` as int64, a few times a second."""
 
     def __init__(self, keep: Callable[[bytes], object] | None = None) -> None:
         self._keep = keep

@@ -38,6 +38,7 @@ class ScorerStage(Stage):
         self._latency = latency
         self._tallies: dict[int, Tally] = {}
         self._finished: Recent[int, bool] = Recent()
+        self._broken_off: Recent[str, bool] = Recent()
         self._recent_ssr: dict[str, collections.deque[float]] = collections.defaultdict(
             lambda: collections.deque(maxlen=recent_coils)
         )
@@ -72,6 +73,9 @@ class ScorerStage(Stage):
             self._latency.report(health)
 
     def _begin(self, start: CoilStart) -> list[Message]:
+        start = msgspec.structs.replace(start, settings=self._settings.of(start))
+        while start.label in self._broken_off:  # a restarted segmenter has forgotten its earlier attempts
+            start.attempt += 1
         messages = []
         for tally in list(self._tallies.values()):
             if tally.start.scanner == start.scanner and tally.start.label != start.label:
@@ -84,7 +88,6 @@ class ScorerStage(Stage):
                     provisional=True,
                 )
                 messages += self._end(tally, end)
-        start = msgspec.structs.replace(start, settings=self._settings.of(start))
         if self._ideals:
             attach_marks(start, self._ideals)
         tally = self._tallies[start.passage] = Tally(start)
@@ -98,7 +101,9 @@ class ScorerStage(Stage):
             return statistics.fmean(recent) if recent else None
 
         del self._tallies[end.passage]
-        if not end.provisional:
+        if end.provisional:
+            self._broken_off[tally.start.label] = True
+        else:
             self._finished[end.passage] = True
         tally.end(end, recent_mean)
         self._lost_before += tally.lost

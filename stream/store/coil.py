@@ -35,8 +35,14 @@ class Coil:
     """For a recording, the options that it ran with, as keys of the config file."""
     marks: Marks | None = None
     """Marks that came with the coil, as a simulated one's do. A file of marks goes before them."""
+    groups: dict[str, list[Any]] | None = None
+    """If those marks came grouped, each one's edge label."""
+    unscored: str | None = None
+    """Why a recorded coil was not scored, if its file of marks could not be read."""
     changes: tuple[int, ...] = ()
     """The scans at which the plant reported a process change."""
+    change_labels: tuple[str, ...] = ()
+    """What the plant called each of them, if anything."""
     cut_short: str | None = None
     """Why the coil ends early, if it does."""
     notes: tuple[str, ...] = ()

@@ -63,6 +63,8 @@ def read_recording(path: str | Path) -> Recording:
     start, events = contents.start, contents.runs.latest()
     gaps = arrays.blank_gaps(survey.blocks, scans, start.no_reading)
     used = events[0].get("settings") if events else None
+    changes = [change for change in contents.changes if change.position <= scans]
+    changes.sort(key=lambda change: change.position)
     coil = Coil(
         start.coil,
         arrays.samples[:scans],
@@ -77,7 +79,10 @@ def read_recording(path: str | Path) -> Recording:
         product=start.product,
         settings=start.settings | (used if isinstance(used, dict) else {}),
         marks=contents.scored_by.marks,
-        changes=tuple(change.position for change in contents.changes if change.position <= scans),
+        groups=contents.scored_by.groups,
+        unscored=contents.scored_by.unscored,
+        changes=tuple(change.position for change in changes),
+        change_labels=tuple(change.label for change in changes),
         cut_short=cut_short,
         notes=(damage,) if damage else tuple(_notes(contents, events)),
     )

@@ -11,12 +11,13 @@ import statistics
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from coilscan.kernels import Segmenter, segment
 from coilscan.kernels.assessment import assess, consensus, summarise
 from coilscan.simulators import SimOptions, SimulatedCoil, simulate_coil
 from coilscan.stream.studies.bench.quality_peers import PEERS, Crop, Peer
+from coilscan.stream.studies.bench.rows import Row
 
 HELD_OUT_SEED = 48_611
 COILS = 30
@@ -43,19 +44,7 @@ SHIFT_STEPS = 3
 SAME_EDGE_SCANS = 80  # half the default length: two places further apart are not one edge
 
 
-class Row(NamedTuple):
-    """`ours` may be infinite, or None if there was nothing to measure. A skipped row's `met` is None."""
-
-    what: str
-    ours: float | None
-    against: float | None = None
-    ratio: float | None = None
-    target: str = ""
-    met: bool | None = None
-    note: str = ""
-
-
-def quality(seed: int = HELD_OUT_SEED, coils: int = COILS, peers: Sequence[Peer] = PEERS) -> Iterator[Row]:
+def measure(seed: int = HELD_OUT_SEED, coils: int = COILS, peers: Sequence[Peer] = PEERS) -> Iterator[Row]:
     """Every row, as soon as it is measured."""
     yield from accuracy(seed, coils, peers)
     yield from false_edges(seed, 3 * coils)

@@ -116,7 +116,8 @@ def test_a_restart_repeats_events_that_are_told_apart(restarted):
     assert events + through(SegmenterStage(Config(PAPER)), scorer, once, messages) == events_of(messages)
 
 
-def test_a_silent_source_ends_its_coil_which_is_processed_whole_if_it_comes_back():
+@pytest.mark.parametrize("restarted", [False, True])
+def test_a_silent_source_ends_its_coil_which_is_processed_whole_if_it_comes_back(restarted):
     messages = coil_messages(IMAGE, marks=MARKS)
     stages = SegmenterStage(Config(PAPER)), ScorerStage(), Once()
     before = through(*stages, [*messages[:6], Silence()])
@@ -125,7 +126,7 @@ def test_a_silent_source_ends_its_coil_which_is_processed_whole_if_it_comes_back
         "the source fell silent",
         500,
     )
-    after = through(*stages, messages)
+    after = through(SegmenterStage(Config(PAPER)) if restarted else stages[0], *stages[1:], messages)
     assert outcome(after) == outcome(events_of(messages)) and after[0]["pass"] != before[0]["pass"]
 
 

@@ -83,6 +83,6 @@ def test_a_detector_that_fires_by_the_clock_misses_the_targets(monkeypatch):
 
 
 def test_the_whole_run_judges_every_row():
-    rows = list(quality.quality(SEED, coils=1, peers=()))
+    rows = list(quality.measure(SEED, coils=1, peers=()))
     assert len({row.what for row in rows}) == len(rows) == 6 + 1 + 4 + 6
     assert all(row.target and row.met in (True, False) for row in rows)
