@@ -90,6 +90,10 @@ class Runs:
     def latest(self) -> list[Event]:
         return [] if self.label is None else list(self._runs[self.label].values())
 
+    def last(self) -> Event:
+        """The latest event, or an empty one."""
+        return {} if self.label is None else next(reversed(self._runs[self.label].values()))
+
     def earlier(self) -> list[Event]:
         return [event for label, run in self._runs.items() if label != self.label for event in run.values()]
 
@@ -103,7 +107,9 @@ _SHAPES = {
     Channel.END: CoilEnd,
     Channel.SUMMARY: Summary,
 }
-_DECODERS = {int(channel): msgspec.json.Decoder(shape) for channel, shape in _SHAPES.items()}
+_DECODERS: dict[int, msgspec.json.Decoder[Any]] = {
+    int(channel): msgspec.json.Decoder(shape) for channel, shape in _SHAPES.items()
+}
 
 
 def decode(channel: int, messages: list[bytes]) -> list[Any]:

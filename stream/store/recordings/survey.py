@@ -17,6 +17,7 @@ class Survey:
 
     def __init__(self, file: int) -> None:
         self.file_bytes = os.fstat(file).st_size
+        self.contents: Contents
         self.frames: list[Frame] = []
         self.fault: str | None = None
         """What ended the walk, unless it was the proper end of a finished file."""

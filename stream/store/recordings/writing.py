@@ -37,9 +37,15 @@ class NotOurs(Exception):
     """The file is finished for good, or another program has written to it. It is left alone."""
 
 
+class NotBegun(Exception):
+    """There is no file to go on with."""
+
+
 class Writer:
-    def __init__(self, path: Path, start: CoilStart) -> None:
-        self.path = path
+    """Unless it `may_begin` the file with `start`, it only goes on with one that has a start already."""
+
+    def __init__(self, path: Path, start: CoilStart, may_begin: bool = True) -> None:
+        self.path, self._may_begin = path, may_begin
         self.synced = True
         self.contents = Contents(Opening(format=framing.FORMAT_VERSION, software=_software(), start=start))
         self._frames: list[Frame] = []
@@ -132,9 +138,11 @@ class Writer:
             if error.errno not in (errno.ENOLCK, errno.EOPNOTSUPP):  # some network shares have no locks
                 raise
         file_bytes = os.fstat(self._file).st_size
+        rescued: list[Event] = []
         if file_bytes == 0:
             self._file_bytes = 0
-            if self._frames:  # somebody has deleted it
+            if self._frames:  # somebody has deleted it; the events, at least, are still at hand
+                rescued = self.contents.runs.latest()
                 self.contents, self._frames, self._sequence = Contents(self.contents.opening), [], 0
                 self._name_synced = False
         elif self._file_bytes is None:
@@ -143,7 +151,10 @@ class Writer:
         elif file_bytes != self._file_bytes:
             raise NotOurs("another program has written to it")
         if not self._frames:
+            if not self._may_begin:
+                raise NotBegun
             self._add(Channel.START, [self.contents.opening])
+            self.add_events(rescued)
 
     def _resume(self) -> None:
         summary = stored_summary(self._file)
