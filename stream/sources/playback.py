@@ -4,6 +4,7 @@ Each scan has a due time, reckoned from its coil's start and not from the scan b
 drift. Whatever is due goes out as one batch: a late sender catches up, and an early one never waits for more.
 """
 
+import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from coilscan.stream.sources.options import DEFAULT_RATE_HZ, Pacing
 from coilscan.stream.store.coil import Coil
 from coilscan.stream.wire.codec import as_samples
-from coilscan.stream.wire.inputs import Input
+from coilscan.stream.wire.inputs import FLOW_S, Input
 from coilscan.stream.wire.messages import Change, CoilEnd, CoilStart, Health, Message, Scans, new_id
 
 _BATCH_BYTES = 256 << 10
@@ -125,6 +126,7 @@ class Playback(Input):
     """Coils one after another, each loaded when its turn comes. None is one that could not be read."""
 
     live = False
+    flows = True
 
     def __init__(self, coils: Iterable[tuple[Coil, CoilStart] | None], pacing: Pacing) -> None:
         self.refused = 0
@@ -145,13 +147,22 @@ class Playback(Input):
     def due_ns(self) -> int | None:
         return self._player.due_ns() if self._player else None
 
-    def receive(self, now_ns: int, ready: Any = None) -> list[Message]:
+    def receive(self, ready: Any = None) -> list[Message]:
         assert self._player
-        self._last_ns = now_ns
         if self._player.done:
             self._load()
             return []
-        return self._player.take(now_ns)
+        due_ns, now_ns = self._player.due_ns(), time.time_ns()
+        self._last_ns = now_ns
+        if due_ns <= now_ns:
+            return self._player.take(now_ns)
+        if due_ns - now_ns > FLOW_S * 1e9:
+            return []
+        # Like a scanner, we have the scan ready at its time; all that the source does with it comes after.
+        messages = self._player.take(due_ns)
+        if (early_ns := due_ns - time.time_ns()) > 0:
+            time.sleep(min(early_ns / 1e9, FLOW_S))
+        return messages
 
     def beat(self, health: Health, reading: bool, now_ns: int) -> None:
         health.refused += self.refused

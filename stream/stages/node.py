@@ -3,12 +3,16 @@
 It sleeps until an input or a consumer has something to say, hands messages to the stage and logs the
 answers. A few times a second it beats: it renews cursors, gathers health and notices silence.
 
+While a node's only input flows, the node waits on that input alone and polls its other sockets now and then:
+waking from a poll costs about as much as handling a scan.
+
 A coil is released upstream only when every required consumer downstream has released it in turn. So whichever
 node dies, the coils that it had not seen through are still in the log before it.
 """
 
 import collections
 import logging
+import math
 import os
 import resource
 import sys
@@ -19,12 +23,13 @@ from typing import Any
 import zmq
 
 from coilscan.stream.stages.stage import Stage
-from coilscan.stream.wire.inputs import Input
+from coilscan.stream.wire.inputs import FLOW_S, Input
 from coilscan.stream.wire.messages import CoilEnd, Control, Health, Message, Reply, Silence, WireError
 from coilscan.stream.wire.producer import BEAT_S, Producer
 
 log = logging.getLogger(__name__)
 
+_POLL_S = 0.008
 _RATE_BEATS = 8
 _COMPLAINTS_A_SECOND = 1
 _MAXRSS_A_MIB = 2**20 if sys.platform == "darwin" else 2**10
@@ -54,7 +59,8 @@ class Node:
         self._silent: set[int] = set()
         self._progress: collections.deque[tuple[float, int, float]] = collections.deque(maxlen=_RATE_BEATS)
         self._last_scan_s: float | None = None
-        self._next_beat_s = 0.0
+        self._next_beat_s = self._next_poll_s = 0.0
+        self._flowing = False
         self._bad = 0
         self._complained_s = -1e9
 
@@ -67,7 +73,7 @@ class Node:
         while not (self.stopping or all(source.exhausted for source in self._inputs)):
             self.step()
         finished = not self.stopping
-        self._origins = range(0)
+        self._origins, self._flowing = range(0), False
         self._send(self._stage.close(), time.time_ns())
         self._beat(time.monotonic())
         if producer := self._producer:
@@ -88,49 +94,50 @@ class Node:
     def step(self) -> None:
         """Wait for one thing to happen, or for the next beat, and deal with it."""
         now_s = time.monotonic()
+        congested = self._producer is not None and self._producer.congested
+        if self._flowing and now_s < self._next_poll_s and (not congested or self._inputs[0].live):
+            self._receive(0, None)
+            return
         if now_s >= self._next_beat_s:
             self._beat(now_s)
+        self._next_poll_s = now_s + _POLL_S
         wait_s = self._next_beat_s - now_s
-        producer = self._producer
-        congested = producer is not None and producer.congested
-        origins: dict[Any, int] = {}
-        due: tuple[int, int] | None = None
+        origins: dict[Any, int] = {self._producer.socket: -1} if self._producer else {}
+        timed = []
         for origin in self._origins:
             source = self._inputs[origin]
             if source.live or not congested:
-                for waitable in source.waitables():
-                    origins[waitable] = origin
+                origins.update(dict.fromkeys(source.waitables(), origin))
                 if (due_ns := source.due_ns()) is not None:
-                    due = origin, due_ns
-                    wait_s = min(wait_s, (due_ns - time.time_ns()) / 1e9)
-        if producer:
-            origins[producer.socket] = -1
-        # ZeroMQ waits in whole milliseconds, so the rest of the way to a due scan is slept.
-        wait_ms = int(wait_s * 1000 - 0.2) if due else int(wait_s * 1000) + 1
-        ready = zmq.zmq_poll([(waitable, _POLLIN) for waitable in origins], max(wait_ms, 0))
+                    # ZeroMQ waits in whole milliseconds, so the input sleeps the rest of the way itself.
+                    wait_s = min(wait_s, early_s := (due_ns - time.time_ns()) / 1e9 - FLOW_S / 2)
+                    timed += [origin] * (early_s <= 0)
+                elif self._flowing:
+                    wait_s = 0
+        ready = zmq.zmq_poll([(waitable, _POLLIN) for waitable in origins], max(math.ceil(wait_s * 1000), 0))
         for waitable, _ in ready:
             if origins[waitable] < 0:
                 self._serve()
+                self._next_poll_s = 0  # more requests may be waiting
             else:
                 self._receive(origins[waitable], waitable)
-        if due:
-            early_s = (due[1] - time.time_ns()) / 1e9
-            if 0 < early_s < 0.0012 and not ready:
-                time.sleep(early_s)
-                early_s = 0
-            if early_s <= 0:
-                self._receive(due[0], None)
+        for origin in timed:
+            self._receive(origin, None)
 
     def _receive(self, origin: int, ready: Any) -> None:
-        now_ns = time.time_ns()
+        source = self._inputs[origin]
+        self._flowing = False
         try:
-            messages = self._inputs[origin].receive(now_ns, ready)
+            messages = source.receive(ready)
         except WireError as error:
             self._complain(error)
             return
+        now_ns = time.time_ns()
         for message in messages:
             self._handle(message, now_ns, origin)
         self._stage.tick(time.time_ns())
+        if messages and len(self._origins) == 1:
+            self._flowing = source.flows and type(messages[-1]) is not CoilEnd
 
     def _handle(self, message: Message, now_ns: int, origin: int) -> None:
         try:

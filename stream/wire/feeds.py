@@ -14,7 +14,7 @@ import msgspec
 import zmq
 
 from coilscan.stream.wire.codec import decode, encode
-from coilscan.stream.wire.inputs import Input
+from coilscan.stream.wire.inputs import FLOW_S, Input
 from coilscan.stream.wire.messages import (
     CoilEnd,
     CoilStart,
@@ -40,12 +40,16 @@ _CONNECTED = zmq.EVENT_HANDSHAKE_SUCCEEDED
 class _Link(Input):
     """A connection that is rebuilt after a drop or a silence: an oversized frame ends one for good."""
 
+    flows = True
+
     def __init__(self, sockets: Sockets, address: str, kind: int, **options: Any) -> None:
         self.address = address
         self._expected = kind == zmq.SUB
         """Whether silence is a fault. Nodes start in any order, so a log's is only once it has spoken."""
         self.heartbeat = Heartbeat()
-        self._new_socket = functools.partial(sockets.connect, kind, address, **options)
+        self._new_socket = functools.partial(
+            sockets.connect, kind, address, rcvtimeo=round(FLOW_S * 1000), **options
+        )
         self._timeout_beats = round(sockets.network.timeout / BEAT_S)
         self._missed_beats = 0
         self._drops = 0
@@ -97,8 +101,11 @@ class _Link(Input):
         self._connected = self._dropped = False
         dial(self._socket, self.address)
 
-    def _read(self) -> bytes:
-        frame = self._socket.recv()
+    def _read(self) -> bytes | None:
+        try:
+            frame = self._socket.recv()
+        except zmq.Again:
+            return None
         self._missed_beats = 0
         self.silent, self._expected = False, True
         return frame
@@ -110,8 +117,13 @@ class Subscription(_Link):
     def __init__(self, sockets: Sockets, address: str) -> None:
         super().__init__(sockets, address, zmq.SUB, subscribe=b"", rcvhwm=10_000)
 
-    def receive(self, now_ns: int, ready: Any = None) -> list[Message]:
-        return [message for _, message in decode(self._read()) if not isinstance(message, Heartbeat)]
+    def receive(self, ready: Any = None) -> list[Message]:
+        frame = self._read()
+        return (
+            []
+            if frame is None
+            else [message for _, message in decode(frame) if not isinstance(message, Heartbeat)]
+        )
 
 
 class Feed(_Link):
@@ -134,13 +146,14 @@ class Feed(_Link):
         self._unreceipted_bytes = 0
         super().__init__(sockets, address, zmq.DEALER, sndhwm=8)
 
-    def receive(self, now_ns: int, ready: Any = None) -> list[Message]:
+    def receive(self, ready: Any = None) -> list[Message]:
         if self.silent:
             self._start_over(self._cursor.epoch)
             self._missed_beats, self.silent = 0, False
             self.reopen()
             return []
-        frame = self._read()
+        if (frame := self._read()) is None:
+            return []
         cursor = self._cursor
         messages = []
         for number, message in decode(frame):
@@ -219,16 +232,14 @@ class EitherFeed(Input):
     def waitables(self) -> list[Any]:
         return [socket for link in self._links for socket in link.waitables()]
 
-    def receive(self, now_ns: int, ready: Any = None) -> list[Message]:
-        speaker = next((link for link in self._links if ready in link.waitables()), None)
-        if speaker is None:
-            return []
-        for link in self._links:
-            if link is not speaker:
-                link.close(False)
-        self._links = [speaker]
+    def receive(self, ready: Any = None) -> list[Message]:
+        if not self.flows:
+            self._links.sort(key=lambda link: ready not in link.waitables())
+            self._links.pop().close(False)
+            self.flows = True
+        (speaker,) = self._links
         self.silent = False
-        messages = speaker.receive(now_ns)
+        messages = speaker.receive()
         self.live, self.exhausted = speaker.live, speaker.exhausted
         return messages
 

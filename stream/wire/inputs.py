@@ -7,10 +7,15 @@ from typing import Any
 
 from coilscan.stream.wire.messages import Health, Message
 
+FLOW_S = 0.025
+"""The longest that an input may keep a node from its other sockets."""
+
 
 class Input:
     live = True
     """A live input is always read. Any other waits for the node's required consumers."""
+    flows = False
+    """It can do its own waiting: `receive` may be called when nothing is ready."""
     exhausted = False
     """It has ended, and all of it has been read."""
     silent = False
@@ -24,8 +29,8 @@ class Input:
         """When, by the wall clock, there will be something to receive without any of those."""
         return None
 
-    def receive(self, now_ns: int, ready: Any = None) -> list[Message]:
-        """What is waiting at `ready`, or due by now. Raises WireError for a bad message."""
+    def receive(self, ready: Any = None) -> list[Message]:
+        """What is waiting at `ready`, or else comes within `FLOW_S`. Raises WireError for a bad message."""
         raise NotImplementedError
 
     def beat(self, health: Health, reading: bool, now_ns: int) -> None:
@@ -63,7 +68,7 @@ class Inbox(Input):
     def waitables(self) -> list[Any]:
         return [self._wake]
 
-    def receive(self, now_ns: int, ready: Any = None) -> list[Message]:
+    def receive(self, ready: Any = None) -> list[Message]:
         os.read(self._wake, 1 << 16)
         waiting = [self._queue.get() for _ in range(self._queue.qsize())]
         self.exhausted = self.exhausted or any(message is None for message in waiting)

@@ -35,6 +35,7 @@ _FRAME_BYTES = 1 << 20
 _MAX_CREDIT_BYTES = 16 << 20
 _LEAD_BYTES = 8 << 20  # how far a replay runs ahead of a required consumer
 _MORE = int(zmq.SNDMORE)
+_send: Callable[..., object] = zmq.backend.Socket.send  # without a layer of Python around it
 
 
 @dataclasses.dataclass(slots=True)
@@ -177,5 +178,5 @@ class Producer:
         return encode(self._heartbeat)
 
     def _send(self, identity: bytes, frame: bytes) -> None:
-        self.socket.send(identity, _MORE)
-        self.socket.send(frame)
+        _send(self.socket, identity, _MORE)
+        _send(self.socket, frame)
