@@ -1,4 +1,4 @@
-"""How stored and simulated coils are played."""
+"""How stored and simulated coils are played, and how a scanner's lines become coils."""
 
 import dataclasses
 import math
@@ -27,3 +27,24 @@ class Pacing:
             raise ValueError(f"rate must be from 0.001 to 1e9 scans a second, not {self.rate}")
         if self.start < 0 or (self.stop is not None and self.stop <= self.start):
             raise ValueError(f"start must be 0 or more and below stop, not {self.start}")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Cutting:
+    """Cutting a scanner's lines into coils"""
+
+    cut: Literal["strip", "trigger", "never"] = option(
+        "strip", "a coil lasts while strip is in view, while the trigger input is on, or until the plant says"
+    )
+    strip_above: float | None = option(
+        None, "°C above which there is strip in view (default: whatever stands out from the empty view)"
+    )
+    gap_scans: int = option(16, "scans in a row without strip, or without the trigger, that end a coil")
+
+    def __post_init__(self) -> None:
+        if self.strip_above is not None and not math.isfinite(self.strip_above):
+            raise ValueError(f"strip_above must be a number of °C, not {self.strip_above}")
+        if self.strip_above is not None and self.cut != "strip":
+            raise ValueError(f"strip_above has no effect with cut = {self.cut}")
+        if not 1 <= self.gap_scans <= 5000:
+            raise ValueError(f"gap_scans must be from 1 to 5000, not {self.gap_scans}")

@@ -8,7 +8,8 @@ from coilscan.stream.cli.flags import Ideals
 from coilscan.stream.cli.roles import Addresses, Runnable, Serving
 from coilscan.stream.config import Config, coil_groups
 from coilscan.stream.errors import InputError
-from coilscan.stream.sources.options import Pacing
+from coilscan.stream.sources.mp150.options import Mp150Options
+from coilscan.stream.sources.options import Cutting, Pacing
 from coilscan.stream.sources.specs import SourceSpec, parse_sources
 from coilscan.stream.stages.options import IntakeOptions
 from coilscan.stream.store.options import ReadOptions
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from coilscan.stream.wire.inputs import Input
     from coilscan.stream.wire.sockets import Sockets
 
-GROUPS = (Pacing, Ideals, *coil_groups(), ReadOptions, SimOptions, IntakeOptions)
+GROUPS = (Pacing, Ideals, *coil_groups(), ReadOptions, SimOptions, IntakeOptions, Mp150Options, Cutting)
 
 _LINGER_S = 1.0  # once stopped, for the rest of the line to see the running coil through
 
@@ -41,11 +42,16 @@ def build(config: Config, sockets: "Sockets", words: Sequence[str]) -> Runnable:
     return Node(serving.name or f"source:{spec.name}", "source", intake, [feed], producer, linger_s=_LINGER_S)
 
 
-def open_source(spec: SourceSpec, config: Config, sockets: "Sockets") -> "Input":
+def open_source(spec: SourceSpec, config: Config, sockets: "Sockets", role: str = "segmenter") -> "Input":
+    """`role` is who we are to another source's log. A replay waits for its "segmenter"."""
+    if spec.kind == "mp150":
+        from coilscan.stream.sources.mp150.driver import Mp150Input
+
+        return Mp150Input(spec.words[0], config.get(Mp150Options), config.get(Cutting))
     if spec.kind == "feed":
         from coilscan.stream.wire.feeds import EitherFeed
 
-        return EitherFeed(sockets, spec.words[0], "segmenter")
+        return EitherFeed(sockets, spec.words[0], role)
     from coilscan.stream.sources.coils import simulated_coils, stored_coils
     from coilscan.stream.sources.playback import Playback
     from coilscan.stream.store.files import find_coils

@@ -1,0 +1,134 @@
+"""An endless stream of scans, cut into coils. No I/O.
+
+Each scan is judged to be strip or floor: by what it shows, or by the scanner's trigger input. Scans wait here
+until it is clear which coil they belong to, so debouncing costs no scan of a head or a tail. Lost scans next
+to a strip may have been strip, and count as the coil's.
+"""
+
+import logging
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from coilscan.stream.sources.options import Cutting
+from coilscan.stream.sources.presence import Presence, Seen, hottest
+from coilscan.stream.wire.messages import CoilEnd, CoilStart, Message, Scans, new_id
+
+log = logging.getLogger(__name__)
+
+HEAD_SCANS = 4
+"""Fewer scans of strip than this are a spark or a glitch, and begin no coil."""
+DOUBT_SCANS = 300
+"""How long a view that may be a warm floor is held back at start-up, in case a head shows that it was."""
+
+
+class _Held(NamedTuple):
+    number: int
+    samples: NDArray[Any]
+    time_ns: int
+
+
+class Cutter:
+    """`template` is what every coil's start has in common. Give it scans with `add`, then `take` messages."""
+
+    def __init__(self, template: CoilStart, cutting: Cutting) -> None:
+        self.template = template
+        self._cutting = cutting
+        bottom_c = template.clip[0] * template.scale + template.offset if template.clip else -np.inf
+        self._presence = Presence(bottom_c, cutting.gap_scans)
+        self._messages: list[Message] = []
+        self._held: list[_Held] = []
+        self._sure = 0
+        """How many of the held scans are the strip's, whatever follows."""
+        self._next = 0
+        self._first: int | None = None
+        """Where the strip began, while there is one."""
+        self._stop = 0
+        self._strip_scans = self._floor_scans = 0
+        self._passage = 0
+        """Not 0 once the strip has become a coil."""
+        self._floor_seen = False
+
+    def add(self, samples: NDArray[Any], time_ns: int, trigger: bool = False, lost_before: int = 0) -> None:
+        seen = self._judge(samples, trigger)
+        index = self._next + lost_before
+        if seen is Seen.HEAD:
+            self._end("it was probably warm floor: a far hotter strip came with no gap", keep=False)
+            self._floor_seen = True
+        if seen is not Seen.FLOOR:
+            self._first = self._next if self._first is None else self._first
+            self._held.append(_Held(index, samples, time_ns))
+            self._sure, self._stop = len(self._held), index + 1
+            self._strip_scans, self._floor_scans = self._strip_scans + 1, 0
+            doubtful = seen is Seen.DOUBTFUL
+            if not self._passage and self._strip_scans >= (DOUBT_SCANS if doubtful else HEAD_SCANS):
+                self._begin()
+        elif self._first is None:
+            self._floor_seen = True
+        else:
+            self._held.append(_Held(index, samples, time_ns))
+            self._stop = self._stop if self._floor_scans else index
+            self._floor_scans += 1
+            if self._floor_scans == self._cutting.gap_scans:
+                self._end(
+                    None if self._floor_seen else "the strip was already in view: its head was not seen"
+                )
+                self._floor_seen = True
+        self._next = index + 1
+
+    def interrupt(self, reason: str) -> None:
+        """No more scans are coming for now, and nobody knows what passes meanwhile."""
+        self._end(reason)
+        self._floor_seen = False
+
+    def take(self) -> list[Message]:
+        self._send()
+        messages, self._messages = self._messages, []
+        return messages
+
+    def _judge(self, samples: NDArray[Any], trigger: bool) -> Seen:
+        cutting = self._cutting
+        if cutting.cut != "strip":
+            return Seen.STRIP if trigger or cutting.cut == "never" else Seen.FLOOR
+        scan = samples * float(self.template.scale) + self.template.offset
+        if cutting.strip_above is not None:
+            return Seen.STRIP if hottest(scan) > cutting.strip_above else Seen.FLOOR
+        return self._presence.judge(scan)
+
+    def _begin(self) -> None:
+        self._passage = new_id()
+        start = msgspec.structs.replace(self.template, passage=self._passage, time_ns=self._held[0].time_ns)
+        self._messages.append(start)
+
+    def _send(self) -> None:
+        if not self._passage or self._first is None:
+            return
+        sure, self._held, self._sure = self._held[: self._sure], self._held[self._sure :], 0
+        breaks = [at for at in range(len(sure)) if not at or sure[at].number != sure[at - 1].number + 1]
+        for start, stop in zip(breaks, [*breaks[1:], len(sure)], strict=False):
+            indices, samples, times_ns = zip(*sure[start:stop], strict=True)
+            scans = Scans(
+                passage=self._passage,
+                first=indices[0] - self._first,
+                samples=np.array(samples),
+                times_ns=np.array(times_ns, np.int64),
+            )
+            self._messages.append(scans)
+
+    def _end(self, reason: str | None, keep: bool = True) -> None:
+        if self._first is None:
+            return
+        if not self._passage and keep and self._strip_scans >= HEAD_SCANS:
+            self._begin()
+        if self._passage:
+            self._send()
+            scans = self._stop - self._first
+            self._messages.append(
+                CoilEnd(passage=self._passage, scans=scans, complete=not reason, reason=reason)
+            )
+        elif keep:
+            log.info("%d scans that looked like strip were too few for a coil", self._strip_scans)
+        self._held, self._first = [], None
+        self._passage = self._sure = self._strip_scans = self._floor_scans = 0

@@ -1,0 +1,184 @@
+"""Whether there is strip in a scan, with no temperature to set. No I/O.
+
+While the view is empty it is learnt pixel by pixel, so a floor that is warm, or warm on one side, is no
+strip. Strip is whatever stands out from that. Its tail is where the view returns to it, or falls suddenly to
+something that could be floor, since the floor may have changed while the strip hid it.
+
+At start-up there is no empty view to go by, and a strip that fills the view looks like a warm floor. Whatever
+is in doubt counts as strip. Only a sudden rise can show, afterwards, that it was floor.
+"""
+
+import enum
+import logging
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+log = logging.getLogger(__name__)
+
+_AMBIENT_C = 25.0
+_COLD_C = 50.0  # an even view below this is floor
+_COOL_C = 95.0  # and one above this seldom is
+_MARGIN_C = 6.0
+_MARGIN_SHARE = 0.1  # of the floor's warmth: a warm floor is less steady
+_CREEP_C = 25.0  # a view that slowly warms by more may be a standing strip that is being heated
+_FLOOR_SCANS = 128
+_STRIP_SCANS = 32
+
+Profile = NDArray[np.float64]
+
+
+class Seen(enum.Enum):
+    FLOOR = enum.auto()
+    STRIP = enum.auto()
+    DOUBTFUL = enum.auto()
+    """Counts as strip."""
+    HEAD = enum.auto()
+    """Strip, and so much hotter that what came just before it was floor after all."""
+
+
+class _Look(NamedTuple):
+    """A scan's outline, in °C."""
+
+    hottest: float
+    middle: float
+    """The median across the view."""
+    sides: float
+    """The warmer of its two ends."""
+
+
+def hottest(profile: Profile) -> float:
+    """Of any three pixels side by side: a stuck pixel is no strip."""
+    return float(np.minimum(np.minimum(profile[:-2], profile[2:]), profile[1:-1]).max())
+
+
+class Presence:
+    """`bottom_c` is the lowest that the scanner reads. `gap_scans` of floor in a row end a strip."""
+
+    def __init__(self, bottom_c: float, gap_scans: int) -> None:
+        self._ambient_c = max(_AMBIENT_C, bottom_c)
+        self._cold_c = max(_COLD_C, bottom_c + 2)
+        self._cool_c = max(_COOL_C, bottom_c + _MARGIN_C)
+        self._gap_scans = gap_scans
+        self._floor: Profile | None = None
+        self._floor_scans = 0
+        self._coldest: Profile = np.empty(0)
+        self._margin_c = _MARGIN_C
+        self._strip: _Look | None = None
+        """The strip of late, while there is one."""
+        self._head_seen = False
+        self._gap: list[Profile] = []
+
+    def judge(self, scan: Profile) -> Seen:
+        if self._strip:
+            return self._follow(scan, self._strip)
+        if self._floor is None:
+            return self._first(scan)
+        if hottest(scan - self._capped_floor()) <= self._margin_c:
+            self._learn(scan)
+            return Seen.FLOOR
+        self._strip, self._head_seen = _look(scan), hottest(scan - self._floor) > self._margin_c
+        return Seen.STRIP
+
+    def at_first_sight(self, scan: Profile) -> Seen:
+        """What `judge` would say at start-up."""
+        look = _look(scan)
+        return Seen.FLOOR if self._is_cold(look) else self._verdict(look)
+
+    def _first(self, scan: Profile) -> Seen:
+        look = _look(scan)
+        if self._is_cold(look):
+            log.info("no strip in view (%.0f °C at most): waiting for a coil", look.hottest)
+            self._learn(scan)
+            return Seen.FLOOR
+        self._strip = look
+        return self._verdict(look)
+
+    def _follow(self, scan: Profile, strip: _Look) -> Seen:
+        look = _look(scan)
+        if self._is_floor_again(scan, look, strip) or self._could_be_floor(look, strip):
+            self._gap.append(scan)
+            if len(self._gap) == self._gap_scans:
+                self._end_strip(strip)
+            return Seen.FLOOR
+        self._gap.clear()
+        self._strip = _Look(*(old + (new - old) / _STRIP_SCANS for old, new in zip(strip, look, strict=True)))
+        if not self._head_seen and self._could_be_floor(strip, look):
+            self._head_seen = True
+            log.info("a strip has come: the %.0f °C in view before it is taken for floor", strip.hottest)
+            return Seen.HEAD
+        return self._verdict(strip)
+
+    def _verdict(self, strip: _Look) -> Seen:
+        plain = self._head_seen or (strip.hottest > self._cool_c and not self._is_even(strip))
+        return Seen.STRIP if plain else Seen.DOUBTFUL
+
+    def _is_floor_again(self, scan: Profile, look: _Look, strip: _Look) -> bool:
+        if self._floor is None:
+            return self._is_cold(look)
+        floor = self._capped_floor()
+        # A faint strip must come nearer to the floor than it was when it was found, or it would flicker.
+        slack_c = min(max((strip.hottest - hottest(floor)) / 4, self._margin_c / 2), 2 * self._margin_c)
+        return hottest(scan - floor) <= slack_c
+
+    def _could_be_floor(self, view: _Look, strip: _Look) -> bool:
+        """Whether `view`, just before or after `strip`, is too far below it to be more of the same strip."""
+        if strip.hottest - view.hottest <= 2 * _MARGIN_C:
+            return False
+        share = self._share(view.hottest, strip.hottest)
+        cool = view.hottest < self._cool_c
+        if not self._is_even(view):
+            return cool and share < 0.35
+        if share < (0.25 if not cool else 0.6 if self._floor is None else 0.35):
+            return True
+        # The borders are gone: most of the view has dropped to what was beside the strip.
+        beside = strip.sides - view.sides < (strip.middle - view.middle) / 4
+        return beside and self._share(view.middle, strip.middle) < (0.7 if cool else 0.5)
+
+    def _share(self, low_c: float, high_c: float) -> float:
+        """Of the warmth over the surroundings."""
+        warmth_c = high_c - self._ambient_c
+        return (low_c - self._ambient_c) / warmth_c if warmth_c > _MARGIN_C else math.inf
+
+    def _is_even(self, look: _Look) -> bool:
+        """Nothing stands out from both sides."""
+        return look.hottest - look.sides <= self._margin_at(look.sides)
+
+    def _is_cold(self, look: _Look) -> bool:
+        return look.hottest < self._cold_c and self._is_even(look)
+
+    def _margin_at(self, floor_c: float) -> float:
+        return _MARGIN_C + _MARGIN_SHARE * max(floor_c - self._ambient_c, 0)
+
+    def _capped_floor(self) -> Profile:
+        assert self._floor is not None
+        return np.minimum(self._floor, self._coldest + _CREEP_C)
+
+    def _end_strip(self, strip: _Look) -> None:
+        floor_c = hottest(self._gap[-1])
+        expected_c = self._cold_c if self._floor is None else hottest(self._floor) + 2 * self._margin_c
+        if floor_c > max(expected_c, self._cold_c):
+            log.warning(
+                "the view fell from %.0f to %.0f °C, now taken for floor; if it is strip, set strip_above",
+                strip.hottest,
+                floor_c,
+            )
+        self._floor, self._floor_scans, self._strip = None, 0, None
+        for scan in self._gap[len(self._gap) // 2 :]:  # the first may still show some of the tail
+            self._learn(scan)
+        self._gap.clear()
+
+    def _learn(self, scan: Profile) -> None:
+        self._floor_scans = min(self._floor_scans + 1, _FLOOR_SCANS)
+        if self._floor is None:
+            self._floor = self._coldest = scan
+        self._floor = self._floor + (scan - self._floor) / self._floor_scans
+        self._coldest = np.minimum(self._coldest, self._floor)
+        self._margin_c = self._margin_at(float(self._floor.mean()))
+
+
+def _look(scan: Profile) -> _Look:
+    ends = sorted(scan[:3].tolist())[1], sorted(scan[-3:].tolist())[1]
+    return _Look(hottest(scan), float(np.sort(scan)[len(scan) // 2]), max(ends))
