@@ -47,8 +47,11 @@ class CodeCache(NullCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         self._name = function.__name__
         # Taken now, at import: by the time of compiling, the files may differ from the code that runs.
-        self._identity = _identify(function)
-        if function.__closure__:
+        try:
+            self._identity: str | None = _identify(function)
+        except OSError:  # no source to tell a change by, as at a prompt
+            self._identity = None
+        if self._identity and function.__closure__:
             # Symbols are named after the function, and two closures loaded from two runs must not clash.
             function.__qualname__ += "_" + self._identity[:16]
 
@@ -85,7 +88,7 @@ class CodeCache(NullCache):  # type: ignore[misc]
 
     def _path(self, signature: Any, codegen: Any) -> Path | None:
         folder = cache_folder()
-        if folder is None:
+        if folder is None or self._identity is None:
             return None
         versions = sys.version, np.__version__, numba.__version__, llvmlite.__version__
         switches = numba.config.BOUNDSCHECK, numba.config.OPT, numba.config.LOOP_VECTORIZE

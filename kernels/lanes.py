@@ -227,8 +227,10 @@ def add_squares(_: Any, sums: Any, lanes: Any) -> Any:
     return sums(sums, lanes), emit
 
 
-def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
+def _reduction(on_floats: Any, on_wholes: Any = None) -> Callable[..., Any]:
     def typer(_: Any, lanes: Any) -> Any:
+        combine = on_floats if isinstance(lanes.dtype, types.Float) else on_wholes
+
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             [vector] = arguments
             while (half := vector.type.count // 2) > 0:
@@ -239,7 +241,7 @@ def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
                 vector = combine(builder, *halves)
             return builder.extract_element(vector, _INDEX(0))
 
-        return (lanes.dtype(lanes), emit) if isinstance(lanes.dtype, types.Float) else None
+        return (lanes.dtype(lanes), emit) if combine else None
 
     return _compiled(typer)
 
@@ -249,7 +251,7 @@ def _keeps_first_unless(comparison: str) -> Callable[[Any, Any, Any], Any]:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, b, a), b, a)
 
 
-total = _reduction(ir.IRBuilder.fadd)
+total = _reduction(ir.IRBuilder.fadd, ir.IRBuilder.add)
 lowest = _reduction(_keeps_first_unless("<"))
 highest = _reduction(_keeps_first_unless(">"))
 

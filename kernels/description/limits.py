@@ -76,6 +76,10 @@ class Limit:
             raise ValueError("a spot's depth is negative if cold: low cannot be above 0, nor high below it")
         if figure == "spot" and (self.hysteresis or self.raise_after):
             raise ValueError("one spot raises its alarm: it takes neither hysteresis nor raise_after")
+        if figure == "ssr" and (self.high is not None or self.raise_after):
+            raise ValueError(
+                "ssr is judged at each new score, against low: it takes neither high nor raise_after"
+            )
         least, most = FIGURES[figure].least, FIGURES[figure].most
         if self.low is not None and not least <= self.low <= most:
             raise ValueError(f"low must be from {least} to {most} for {figure}, not {self.low}")

@@ -45,6 +45,8 @@ from coilscan.kernels.lanes import (
 from coilscan.kernels.operators import DEFAULT_LENGTH
 from coilscan.kernels.operators.base import Operator, Table, float_type, half_length, missing_sample
 
+NARROW_ROW_BYTES = 1280
+"""A ring of rows this narrow holds them in the sums' type, converted once. Wider would miss the cache."""
 RESUM_WINDOWS = 512
 COLLAPSE = 2.0**-32
 """Squared sums this far below their peak have lost 16 of their 53 bits."""
@@ -140,7 +142,7 @@ def _run_complete(book: Table, ring: Table, differences: Table, scans: Table, ou
         hits = 0
         for column in range(0, width, LANES):
             prefetch(scans, row, column)
-            samples = load_within(scans, row, column)
+            samples = cast(load_within(scans, row, column), ring)
             new, middle = cast(samples, differences), _sample(ring, centre, column, differences)
             lost = _sample(ring, entering, column, differences) - _sample(ring, oldest, column, differences)
             difference = load(differences, 0, column) + ((new - middle) - lost)
@@ -148,7 +150,7 @@ def _run_complete(book: Table, ring: Table, differences: Table, scans: Table, ou
             store(ring, slot, column, samples)
             if paired:
                 prefetch(scans, row + 1, column)
-                samples = load_within(scans, row + 1, column)
+                samples = cast(load_within(scans, row + 1, column), ring)
                 new, lost = (
                     cast(samples, differences),
                     middle - _sample(ring, next_oldest, column, differences),
@@ -159,7 +161,7 @@ def _run_complete(book: Table, ring: Table, differences: Table, scans: Table, ou
             else:
                 hits += count(new == marker)
             store(differences, 0, column, difference)
-        energy, next_energy = total(cast(squares, out)), total(cast(next_squares, out))
+        energy, next_energy = float(total(squares)), float(total(next_squares))
         for _ in range(2 if paired else 1):
             sound = not has_marker or hits <= padding_hits
             if not is_whole(differences):
@@ -186,7 +188,7 @@ def _take_gapped(book: Table, ring: Table, sums: Table, scans: Table, row: int, 
     readings = 0
     for column in range(0, ring.shape[1], LANES):
         prefetch(scans, row, column)
-        samples = load_within(scans, row, column)
+        samples = cast(load_within(scans, row, column), ring)
         new, new_valid = _readings(samples, no_reading)
         middle, middle_valid = _readings(load(ring, centre, column), no_reading)
         older, older_valid = _readings(load(ring, entering, column), no_reading)
@@ -258,14 +260,15 @@ class BoxCar(Operator):
         **_: Any,
     ) -> None:
         half = self.lag = half_length(length, width)
-        # Each lane adds up squares of as much as half × 2¹⁶, in an int64.
-        exact = np.dtype(dtype) in (np.uint8, np.uint16) and half**2 * math.ceil(width / LANES) < 2**30
+        # An int64 adds up a square of as much as half × 2¹⁶ for each pixel.
+        exact = np.dtype(dtype) in (np.uint8, np.uint16) and half**2 * width < 2**30
         self.dtype = np.dtype(dtype) if exact else float_type(dtype)
         book = np.zeros(6)
         book[_GAPPED_UNTIL], book[_RESUM_AT] = -1, RESUM_WINDOWS * length
         book[_NO_READING] = missing_sample(no_reading, dtype)
         differences = padded(1, width, np.int32 if exact else np.float64)
-        ring = padded(length + 1, width, self.dtype)
+        narrow = differences.nbytes <= NARROW_ROW_BYTES
+        ring = padded(length + 1, width, differences.dtype if narrow else self.dtype)
         self.state = book, ring, differences, padded(6, width, np.float64)
 
     @property

@@ -126,6 +126,12 @@ def test_closures_over_different_kernels_are_kept_apart(candidates, tmp_path):
     assert [after(inner)(5) for inner in (doubler(), step(lambda x: -x))] == [11, -4]
 
 
+def test_a_kernel_with_no_source_file_runs_uncached(candidates, tmp_path):
+    candidates.append(tmp_path)
+    assert step(eval("lambda x: x + 1"))(1) == 2
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_frozen_leaves_the_callers_array_writable():
     array = np.zeros(3)
     assert not frozen(array).flags.writeable and array.flags.writeable

@@ -29,7 +29,7 @@ def batches(rng, scans):
 
 def random_coil(rng, dtype):
     """(image, length, no_reading), with gaps of every kind in some stretches and none in others."""
-    width = rng.choice([1, 2, 15, 16, 17, 33, 130])
+    width = rng.choice([1, 2, 15, 16, 17, 33, 130, 330])
     image = rng.integers(1, 250, (rng.integers(1, 160), width)).astype(dtype)
     no_reading = rng.choice([None, 0, 255])
     blanks = [] if no_reading is None else [no_reading]

@@ -110,6 +110,7 @@ def test_the_scanners_health_is_watched_but_does_not_grade_the_strip():
         ("mean", {"low": 1, "clear_after": 0}, "at least 1"),
         ("warmth", {"low": 1}, "limit 'warmth': figure must be one of"),
         ("wedge", {"low": 1, "zone": (0, 0.5)}, "zone"),
+        ("ssr", {"high": 0.9}, "neither high"),
         ("spot", {"low": 20}, "negative if cold"),
         ("uniformity", {"low": 90}, "from 0 to 1"),
     ],

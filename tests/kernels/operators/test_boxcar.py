@@ -46,9 +46,11 @@ def test_a_long_run_does_not_drift_and_resums_alike_in_any_batches():
     assert_array_equal(streamed[2:], whole[:-2])
 
 
-@pytest.mark.parametrize("length", [2**16 - 1, 2**16 + 3])
-def test_full_scale_uint16_does_not_overflow(length):
-    image = np.repeat(np.array([65535, 0], np.uint16), length)
+@pytest.mark.parametrize(
+    ("length", "width"), [(2**16 - 1, 1), (2**16 + 3, 1), (2**12 - 1, 256), (2**13 + 1, 256)]
+)
+def test_full_scale_uint16_does_not_overflow(length, width):
+    image = np.repeat(np.array([[65535] * width, [0] * width], np.uint16), length, axis=0)
     assert np.nanmax(projection(image, length)) == pytest.approx(65535, rel=1e-14)
 
 
