@@ -10,7 +10,7 @@ COILSCAN = str(Path(sys.executable).with_name("coilscan"))
 
 def coilscan(*arguments, status=0, **options):
     done = subprocess.run([COILSCAN, *map(str, arguments)], capture_output=True, text=True, **options)
-    assert done.returncode == status, done.stderr
+    assert status in (None, done.returncode), done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
 
