@@ -14,6 +14,7 @@ from pathlib import Path
 from coilscan.kernels.assessment.settings import Scoring
 from coilscan.kernels.settings import Settings
 from coilscan.stream.cli.flags import Ideals, Printing
+from coilscan.stream.cli.segment import Product
 from coilscan.stream.config import Config, option
 from coilscan.stream.store.options import ReadOptions
 from coilscan.stream.studies.options import Workers
@@ -31,7 +32,7 @@ class Answer:
     brief: bool = option(False, "one line for each coil, without the explanation")
 
 
-GROUPS = (Answer, Ideals, Printing, Settings, Scoring, ReadOptions, Workers)
+GROUPS = (Answer, Ideals, Printing, Settings, Product, Scoring, ReadOptions, Workers)
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,6 +49,7 @@ def main(args: argparse.Namespace, config: Config) -> int:
     from coilscan.stream.text import printable
 
     answer, as_json = config.get(Answer), config.get(Printing).json
+    config.check_product(config.get(Product).product)
     paths = coil_files(args.files)
     found = Found.open(answer.found, len(paths)) if answer.found else None
     totals = Totals()

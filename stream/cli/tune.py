@@ -2,7 +2,8 @@
 
 Every combination on a grid is tried on every coil: by default 144 settings for an edge operator and 1,728
 for region merging, in ranges scaled to the data. A flag such as --length fixes its axis. An interrupted
-study resumes when you give the same command again. SSR grades the detector, not the steel.
+study resumes when you give the same command again. With --product, --out writes that product's table.
+SSR grades the detector, not the steel.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from coilscan.kernels.assessment.settings import Scoring
 from coilscan.kernels.settings import Settings
 from coilscan.stream.cli.flags import Ideals, Printing
+from coilscan.stream.cli.segment import Product
 from coilscan.stream.config import Config, option
 from coilscan.stream.errors import InputError
 from coilscan.stream.outputs.jsonl import emit
@@ -34,7 +36,7 @@ class Outcome:
     each: bool = option(False, "tune every coil on its own: an oracle figure, for comparing with papers")
 
 
-GROUPS = (Outcome, Design, Ideals, Printing, Workers, Settings, Scoring, ReadOptions)
+GROUPS = (Outcome, Design, Ideals, Printing, Workers, Settings, Product, Scoring, ReadOptions)
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,7 +65,7 @@ def main(args: argparse.Namespace, config: Config) -> None:
     for warning in study.warnings:
         log.warning("%s", warning)
     if outcome.out:
-        tuned_config.write_config(outcome.out, keys)
+        tuned_config.write_config(outcome.out, keys, config.get(Product).product)
         log.info("wrote %s: use it with `coilscan run SOURCE --config %s`", outcome.out, outcome.out)
     return None
 

@@ -1,10 +1,11 @@
 """A file as a study sees it: the coil, its marks and the options that apply to it."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from coilscan.kernels.assessment import Scoring
 from coilscan.kernels.settings import Settings
@@ -16,6 +17,10 @@ from coilscan.stream.store.marks import MarkSheet, find_marks, marks_path
 from coilscan.stream.store.options import ReadOptions
 from coilscan.stream.studies.executor import run_all
 from coilscan.stream.studies.options import Workers
+from coilscan.stream.studies.grading import Truth
+
+if TYPE_CHECKING:
+    from coilscan.stream.studies.detection import Detection
 
 Result = TypeVar("Result")
 
@@ -26,11 +31,26 @@ class Case:
     coil: Coil
     marks_file: Path
     sheet: MarkSheet | None
-    """None if no expert has looked at the coil."""
+    """From the marks file, or else those that came with the coil. None if no expert has looked at it."""
     settings: Settings
     scoring: Scoring
     stamps: tuple[str, str]
     """Of the coil's file and the marks', from before they were read."""
+
+    @property
+    def source(self) -> str | None:
+        """Whose word the ideal edges are."""
+        return "experts" if self.sheet else "plant" if self.coil.changes else None
+
+    def truth(self, detection: "Detection | None" = None) -> Truth:
+        """In the positions of `detection`, or else in scans."""
+        if self.source is None:
+            raise ValueError(self.why_unmarked)
+        placed = detection or self.coil
+        length = detection.length if detection else len(self.coil.samples)
+        never_reached = [(length, math.inf)] if self.coil.cut_short else []
+        sheet = self.sheet or MarkSheet({"plant": list(placed.changes)})
+        return Truth(sheet, length, [*placed.gaps, *never_reached], self.scoring)
 
     @property
     def why_unmarked(self) -> str:
@@ -52,9 +72,11 @@ def on_case(work: Callable[[Case], Result], config: Config, path: Path) -> Resul
         folder = config.given().get("ideals") or path.parent
         marks_file = marks_path(folder, coil.id)
         stamps = coil_stamp, stamp(marks_file)
-        settings = config.get(Settings, coil.product, coil.settings)
-        scoring = config.get(Scoring, coil.product, coil.settings)
-        return work(Case(path, coil, marks_file, find_marks(coil.id, folder), settings, scoring, stamps))
+        sheet = find_marks(coil.id, folder) or (MarkSheet(coil.marks) if coil.marks else None)
+        product = config.given().get("product") or coil.product
+        settings = config.get(Settings, product, coil.settings)
+        scoring = config.get(Scoring, product, coil.settings)
+        return work(Case(path, coil, marks_file, sheet, settings, scoring, stamps))
     except (ValueError, OSError) as error:
         named = isinstance(error, InputError) and (path.stem in str(error) or ".marks.csv" in str(error))
         return Skipped(str(path), str(error) if named else f"{path}: {error}")

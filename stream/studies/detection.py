@@ -11,10 +11,12 @@ from coilscan.stream.store.coil import Coil
 
 @dataclass(frozen=True)
 class Detection:
+    """Positions count scans, or steps where `step` is set."""
+
     edges: list[Edge]
     length: int
-    """Like the edges' positions and the gaps: in scans, or in steps where `step` is set."""
     gaps: list[tuple[int, int]]
+    changes: list[int]
 
 
 def sample_keywords(coil: Coil) -> dict[str, Any]:
@@ -26,8 +28,10 @@ def detect(coil: Coil, settings: Settings) -> Detection:
     scans, width = coil.samples.shape
     segmenter = Segmenter(width, **sample_keywords(coil), **asdict(settings))
     events: list[Any] = []
-    gaps, start = [], 0
-    for stop, lost in [*sorted(coil.gaps), (scans, 0)]:
+    gaps, changes, start = [], [], 0
+    # Where the feeding pauses: (scan, how many are lost from there), with 0 for a change.
+    pauses = sorted([*coil.gaps, *((scan, 0) for scan in coil.changes if scan <= scans)])
+    for stop, lost in [*pauses, (scans, None)]:
         if start < stop:
             distance = None if coil.distance is None else coil.distance[start:stop]
             events += segmenter.push(coil.samples[start:stop], distance)
@@ -35,6 +39,8 @@ def detect(coil: Coil, settings: Settings) -> Detection:
             before = segmenter.count
             events += segmenter.skip(lost)
             gaps.append((before, segmenter.count - before))
-        start = stop + lost
+        elif lost == 0:
+            changes.append(segmenter.count if settings.step else stop)
+        start = max(start, stop + (lost or 0))
     events += segmenter.finish()
-    return Detection([event for event in events if isinstance(event, Edge)], segmenter.count, gaps)
+    return Detection([event for event in events if isinstance(event, Edge)], segmenter.count, gaps, changes)

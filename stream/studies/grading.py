@@ -21,7 +21,9 @@ from coilscan.kernels.assessment import (
 from coilscan.stream.store.coil import Marks
 from coilscan.stream.store.marks import MarkSheet
 
-Gaps = Sequence[tuple[int, int]]
+ALL_UNSEEN = "every ideal edge lies in scans that never arrived"
+
+Gaps = Sequence[tuple[float, float]]
 
 
 class Truth:

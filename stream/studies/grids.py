@@ -20,7 +20,7 @@ from coilscan.kernels.settings import LENGTH_LIMIT_SCANS, Settings
 from coilscan.stream.config import Config, build
 from coilscan.stream.errors import InputError
 from coilscan.stream.studies.cases import Case
-from coilscan.stream.studies.detection import sample_keywords
+from coilscan.stream.studies.detection import detect, sample_keywords
 from coilscan.stream.studies.options import Design
 
 TUNED_KEYS = ("algorithm", "length", "threshold", "region", "min_region", "confidence")
@@ -61,21 +61,17 @@ class Scale:
 
 
 def scale_of(case: Case) -> Scale:
-    if case.sheet is None:
-        raise ValueError(case.why_unmarked)
-    coil, step = case.coil, case.settings.step
+    coil = case.coil
     scans, width = coil.samples.shape
-    has_steps = step and coil.distance is not None and np.isfinite(coil.distance).any()
-    length = float(np.nanmax(coil.distance) - np.nanmin(coil.distance)) / step if has_steps else scans  # type: ignore[arg-type,operator]
-    edges = len(ideal_edges(case.sheet.marks, case.sheet.groups, case.scoring.max_span))
-    spacing = min(length / max(edges + 1, 2), LENGTH_LIMIT_SCANS - 2)
+    truth = case.truth(detect(coil, case.settings) if case.settings.step else None)
+    spacing = min(truth.scans / max(len(truth.reference.edges) + 1, 2), LENGTH_LIMIT_SCANS - 2)
     middle = max(int(spacing / math.sqrt(_LENGTH_RANGE)) | 1, 3)
     probe = replace(case.settings, algorithm="boxcar", length=middle, threshold=None)
     segmenter = Segmenter(width, **sample_keywords(coil), **asdict(probe))
     blocks = [np.empty(0)]
     for start in range(0, scans, _BLOCK_SCANS):
         block = slice(start, start + _BLOCK_SCANS)
-        segmenter.feed(coil.samples[block], None if coil.distance is None else coil.distance[block])
+        segmenter.push(coil.samples[block], None if coil.distance is None else coil.distance[block])
         blocks.append(segmenter.trace[:, _PROJECTION].copy())
     projection = np.concatenate(blocks)
     projection = projection[np.isfinite(projection)]

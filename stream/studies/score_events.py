@@ -16,7 +16,7 @@ def coil_events(coil: ScoredCoil, number: int) -> list[dict[str, Any]]:
     """`number` tells two passages of one file apart."""
     passage = hashlib.blake2b(f"{number}:{coil.file!a}".encode(), digest_size=8).hexdigest()
     return [
-        {"event": event, "coil": coil.coil, "scanner": "file", "pass": passage, "seq": seq, **fields}
+        {"event": event, "coil": coil.coil, "scanner": "files", "pass": passage, "seq": seq, **fields}
         for seq, (event, fields) in enumerate(_events(coil))
     ]
 
@@ -30,13 +30,13 @@ def _events(coil: ScoredCoil) -> Iterator[_Event]:
     score |= {"position": coil.length, "final": True, "n_found": len(coil.edges)}
     if grade := coil.grade:
         yield from _explanation(grade)
-        score |= {"n_ideal": grade.assessment.n_ideal, "unseen": len(grade.unseen), "source": "experts"}
+        score |= {"n_ideal": grade.assessment.n_ideal, "unseen": len(grade.unseen), "source": coil.source}
     if grade and grade.assessment.classic and not coil.reason:
         result = grade.assessment
         score |= {"ssr": result.ssr, "ossr": result.ossr, "ussr": result.ussr, "human": grade.human}
         score |= {"f1": grade.f1, "cover": grade.cover, **grade.assessment.classic._asdict()}
     yield "score", score | {"reason": coil.reason, "segment_uniformity": coil.uniformity}
-    yield "coil_end", {"scans": coil.scans, "lost": coil.lost, "complete": not coil.lost, "ssr": coil.ssr}
+    yield "coil_end", {"scans": coil.scans, "lost": coil.lost, "complete": coil.complete, "ssr": coil.ssr}
 
 
 def _explanation(grade: Grade) -> Iterator[_Event]:

@@ -25,6 +25,8 @@ def headline(coil: ScoredCoil) -> str:
 
 def explanation(coil: ScoredCoil) -> list[str]:
     lines = [coil.description, f"  {headline(coil)}"]
+    if coil.source == "plant":
+        lines.append("  No expert has marked this coil: the ideal edges are the changes that the plant reported.")
     if coil.grade:
         lines += [*_edges(coil.grade), "", *_experts(coil.grade), *_measures(coil.grade)]
     elif coil.edges:
@@ -45,7 +47,7 @@ def _edges(grade: Grade) -> list[str]:
         rows.append((pair.ideal, [*ideal(pair.edge), *cells]))
     rows += [(edge.mean, [*ideal(edge), "", "", figure(0), "missed"]) for edge in grade.misses]
     rows += [(at, ["", "", "", "", place(at), "", figure(0), "false edge"]) for at in grade.false_edges]
-    rows += [(at, [place(at), *[""] * 6, "left out: its scans were lost"]) for at in grade.unseen]
+    rows += [(at, [place(at), *[""] * 6, "left out: its scans never arrived"]) for at in grade.unseen]
     headings = ["ideal", "marks", "tolerance", "reach", "found", "distance", "membership", ""]
     rows.sort(key=lambda row: row[0])
     return ["", *table(headings, [cells for _, cells in rows], ">>>>>>><")] if rows else []

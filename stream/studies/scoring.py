@@ -7,8 +7,9 @@ from typing import Any
 from coilscan.kernels.assessment import Scoring, bootstrap_interval, summarise
 from coilscan.stream.store.files import describe
 from coilscan.stream.studies.cases import Case
+from coilscan.stream.studies.layout import counted
 from coilscan.stream.studies.found import Found
-from coilscan.stream.studies.grading import Grade, Truth, grade
+from coilscan.stream.studies.grading import ALL_UNSEEN, Grade, grade
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class ScoredCoil:
     scans: int
     width: int
     lost: int
+    complete: bool
     length: int
     """In the unit of positions: scans, or steps."""
     settings: dict[str, Any] | None
@@ -27,6 +29,7 @@ class ScoredCoil:
     edges: list[dict[str, Any]]
     """The fields of each `edge` event."""
     grade: Grade | None
+    source: str | None
     reason: str | None
     """Why there is no score."""
     uniformity: float | None
@@ -45,9 +48,9 @@ def score_case(found: Found | None, case: Case) -> ScoredCoil:
         from coilscan.stream.studies.detection import detect  # another tool's edges need no compiled code
 
         detection = detect(coil, case.settings)
-        edges, length, gaps = [asdict(edge) for edge in detection.edges], detection.length, detection.gaps
+        edges, length = [asdict(edge) for edge in detection.edges], detection.length
     else:
-        given, length, gaps = found.of(coil.id, case.path), scans, list(coil.gaps)
+        detection, length, given = None, scans, found.of(coil.id, case.path)
         if outside := [position for position in given if not 0 <= position <= scans]:
             raise ValueError(f"the found edge at {outside[0]} lies outside the coil's {scans:,} scans")
         edges = [{"position": at, "detected_at": None, "strength": None} for at in given if 0 < at < scans]
@@ -56,14 +59,15 @@ def score_case(found: Found | None, case: Case) -> ScoredCoil:
     positions = [edge["position"] for edge in edges]
 
     graded, reason, uniformity = None, None, None
-    if case.sheet is None:
+    if case.source is None:
         reason = case.why_unmarked
     else:
-        graded = grade(positions, Truth(case.sheet, length, gaps, case.scoring))
+        truth = case.truth(detection)
+        graded = grade(positions, truth)
         if graded.unseen and not (positions or graded.assessment.n_ideal):
-            reason = "every ideal edge lies in scans that were lost"
-        if stray := sum(not 0 <= mark <= length for own in case.sheet.marks.values() for mark in own):
-            notes.append(f"{stray} marks in {case.marks_file} lie outside the coil (0 to {length:,})")
+            reason = ALL_UNSEEN
+        if stray := sum(not 0 <= mark <= length for own in truth.marks.values() for mark in own):
+            notes.append(f"{case.marks_file} has {counted(stray, 'mark')} outside the coil (0 to {length:,})")
     if not (graded and graded.assessment.n_ideal) and length == scans:
         from coilscan.kernels.assessment.uniformity import uniformity as within_segments
 
@@ -75,11 +79,13 @@ def score_case(found: Found | None, case: Case) -> ScoredCoil:
         scans=scans,
         width=width,
         lost=sum(count for _, count in coil.gaps),
+        complete=not (coil.gaps or coil.cut_short),
         length=length,
         settings=None if found else asdict(case.settings),
         scoring=case.scoring,
         edges=edges,
         grade=graded,
+        source=case.source,
         reason=reason,
         uniformity=uniformity,
         notes=notes,

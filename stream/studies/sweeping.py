@@ -9,7 +9,7 @@ from coilscan.kernels import sweep
 from coilscan.kernels.settings import Settings
 from coilscan.stream.studies.cases import Case
 from coilscan.stream.studies.detection import detect, sample_keywords
-from coilscan.stream.studies.grading import Truth
+from coilscan.stream.studies.grading import ALL_UNSEEN
 from coilscan.stream.studies.grids import TUNED_KEYS, Grid
 from coilscan.stream.studies.measures import measure_of
 
@@ -37,15 +37,9 @@ class Row:
 
 def sweep_case(plan: Plan, case: Case) -> Row:
     coil, settings = case.coil, case.settings
-    if case.sheet is None:
-        raise ValueError(case.why_unmarked)
-    length, gaps = len(coil.samples), list(coil.gaps)
-    if settings.step:
-        in_steps = detect(coil, settings)
-        length, gaps = in_steps.length, in_steps.gaps
-    truth = Truth(case.sheet, length, gaps, case.scoring)
+    truth = case.truth(detect(coil, settings) if settings.step else None)
     if truth.unseen and not truth.reference.edges:
-        raise ValueError("every ideal edge lies in scans that were lost")
+        raise ValueError(ALL_UNSEEN)
     candidates = _candidates(settings, plan)
     answers = list(
         map(tuple, sweep(coil.samples, candidates, distance=coil.distance, **sample_keywords(coil)))

@@ -28,22 +28,37 @@ def read_document(path: Path) -> tomlkit.TOMLDocument:
 
 def winning_keys(study: Study, config: Config) -> dict[str, Any]:
     """The tuned keys, and the detector's other keys that the study ran with."""
-    given = {key: value for key, value in config.given().items() if key in key_types(Settings)}
+    product = config.given().get("product")
+    given = {key: value for key, value in config.given(product).items() if key in key_types(Settings)}
     if study.winner is study.present:
         return given
     return {key: value for key, value in given.items() if key not in TUNED_KEYS} | study.winner.settings
 
 
-def write_config(path: Path, keys: dict[str, Any]) -> None:
+def write_config(path: Path, keys: dict[str, Any], product: str | None = None) -> None:
+    """At the top level, or in a product's table."""
     document = read_document(path)
-    spelling = {key.replace("-", "_"): key for key in document}
+    table: Any = document
+    if product is not None:
+        document.setdefault("products", tomlkit.table(is_super_table=True))
+        document["products"].setdefault(product, tomlkit.table())  # type: ignore[union-attr]
+        table = document["products"][product]  # type: ignore[index]
+    spelling = {key.replace("-", "_"): key for key in table}
     for key in TUNED_KEYS:
         if key in spelling and key not in keys:
-            del document[spelling[key]]
+            del table[spelling[key]]
     for key, value in keys.items():
-        document[spelling.get(key, key)] = list(value) if isinstance(value, tuple) else value
+        table[spelling.get(key, key)] = list(value) if isinstance(value, tuple) else value
     write_text(path, tomlkit.dumps(document))
-    products = document.unwrap().get("products")
-    for name, table in products.items() if isinstance(products, dict) else ():
-        if isinstance(table, dict) and (own := [key for key in table if key.replace("-", "_") in TUNED_KEYS]):
-            log.warning("%s: [products.%s] keeps its own %s", path, name, " and ".join(own))
+
+    plain = document.unwrap()
+    if product is None:
+        for name, own in plain.get("products", {}).items():
+            if kept := _tuned_in(own):
+                log.warning("%s: [products.%s] keeps its own %s", path, name, " and ".join(kept))
+    elif not keys.keys() & set(TUNED_KEYS) and (inherited := _tuned_in(plain)):
+        log.warning("%s: [products.%s] takes %s from the top level", path, product, " and ".join(inherited))
+
+
+def _tuned_in(table: dict[str, Any]) -> list[str]:
+    return [key for key in table if key.replace("-", "_") in TUNED_KEYS]

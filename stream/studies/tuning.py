@@ -30,7 +30,7 @@ def run_study(given: Sequence[Path], config: Config) -> Study:
     design, paths = config.get(Design), coil_files(given)
     check_given_grid(design)
     plan = _plan(paths, config)
-    deciding = {*key_types(Settings, Scoring, ReadOptions), "ideals"}
+    deciding = {*key_types(Settings, Scoring, ReadOptions), "ideals", "product"}
     options = sorted((key, value) for key, value in config.given().items() if key in deciding)
     products = config.file.get("products")
     journal = Journal(version(), plan, options, products, Path.cwd(), [path.absolute() for path in given])
