@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from coilscan.kernels.assessment.settings import Scoring
 from coilscan.kernels.settings import Settings
+from coilscan.stream.cli import _all_keys
 from coilscan.stream.cli.flags import Ideals, Printing
 from coilscan.stream.cli.segment import Product
 from coilscan.stream.config import Config, option
@@ -52,10 +53,11 @@ def main(args: argparse.Namespace, config: Config) -> None:
     from coilscan.stream.studies import study_text, tuned_config
     from coilscan.stream.studies.tuning import run_study
 
-    if outcome.out:
-        tuned_config.read_document(
-            outcome.out
-        )  # a file that cannot take the result is refused before the work
+    if outcome.out and outcome.out.exists():
+        try:
+            Config.load(outcome.out, {}, _all_keys)
+        except InputError as error:
+            raise InputError(f"--out is not a config file, so it is left alone: {error}") from None
     study = run_study(args.files, config)
     keys = tuned_config.winning_keys(study, config)
     if config.get(Printing).json:

@@ -29,7 +29,7 @@ class Result:
     """One setting over the whole set."""
 
     settings: dict[str, Any]
-    """The tuned keys; empty for the defaults and the present settings."""
+    """The tuned keys; empty for the defaults, and for present settings that differ between coils."""
     score: float
     mean: float
     zeros: int
@@ -89,7 +89,8 @@ class Study:
     @property
     def winner(self) -> Result:
         """The best of the grid, unless the present settings or the defaults do as well."""
-        results = [result for result in (self.present, self.defaults, self.sweeps[0].best) if result]
+        present = [self.present] if self.present and self.present.settings else []
+        results = [*present, self.defaults, self.sweeps[0].best]
         return min(results, key=lambda result: _rank(result, self.measure))
 
     @property
@@ -120,14 +121,15 @@ def conclude(plan: Plan, rows: Sequence[Row], folds: int, skipped: Sequence[Skip
         stop = start + math.prod(grid.shape)
         sweeps.append(_sweep(grid, [scores[start:stop] for scores in table], plan.measure, folds))
         start = stop
-    defaults, present = (_result({}, [scores[at] for scores in table], plan.measure) for at in (0, 1))
+    shared = rows[0].present if all(row.present == rows[0].present for row in rows) else {}
+    present = _result(shared, [scores[1] for scores in table], plan.measure)
     humans = [row.human for row in rows if row.human is not None]
     return Study(
         measure=plan.measure,
         coils=[row.coil for row in rows],
         sweeps=sorted(sweeps, key=lambda sweep: _rank(sweep.best, plan.measure)),
-        defaults=defaults,
-        present=None if all(row.untuned for row in rows) else present,
+        defaults=_result({}, [scores[0] for scores in table], plan.measure),
+        present=present if any(row.present for row in rows) else None,
         human=_set_score(humans, plan.measure) if humans else None,
         skipped=list(skipped),
     )

@@ -41,7 +41,7 @@ def outcome(study: Study) -> list[str]:
     rows.append(cells("untuned defaults", study.defaults))
     rows += [] if study.human is None else [["human level", figure(study.human), "-", "-", ""]]
     lines += ["", *table(["", name, "95% interval", "cross-validated", ""], rows, "<>>><"), ""]
-    if study.winner.settings:
+    if study.winner is study.sweeps[0].best:
         lines.append(f"Best: {study.sweeps[0].algorithm}, {spelled(study.winner.settings)}.")
         lines.append("The tuned score is optimistic. Expect the cross-validated one on new coils.")
     else:

@@ -4,6 +4,7 @@ from array import array
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from statistics import fmean
+from typing import Any
 
 from coilscan.kernels import sweep
 from coilscan.kernels.settings import Settings
@@ -30,8 +31,8 @@ class Row:
     stamps: tuple[str, str]
     scores: bytes
     """float64: the untuned defaults, the coil's present settings, then each grid's settings in turn."""
-    untuned: bool
-    """The present settings are the defaults."""
+    present: dict[str, Any]
+    """Those of the coil's present tuned keys that are not at their defaults."""
     human: float | None
 
 
@@ -53,7 +54,7 @@ def sweep_case(plan: Plan, case: Case) -> Row:
         marks_file=str(case.marks_file),
         stamps=case.stamps,
         scores=array("d", [scores[found] for found in answers]).tobytes(),
-        untuned=candidates[0] == settings,
+        present={key: getattr(settings, key) for key in UNTUNED if getattr(settings, key) != UNTUNED[key]},
         human=fmean(humans) if humans else None,
     )
 

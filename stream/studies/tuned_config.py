@@ -8,36 +8,23 @@ import tomlkit
 
 from coilscan.kernels.settings import Settings
 from coilscan.stream.config import Config, key_types
-from coilscan.stream.errors import InputError
-from coilscan.stream.store.disk import reading, write_text
+from coilscan.stream.store.disk import write_text
 from coilscan.stream.studies.grids import TUNED_KEYS
 from coilscan.stream.studies.study import Study
 
 log = logging.getLogger(__name__)
 
 
-def read_document(path: Path) -> tomlkit.TOMLDocument:
-    if not path.exists():
-        return tomlkit.document()
-    with reading(path):
-        try:
-            return tomlkit.parse(path.read_bytes().decode("utf-8-sig"))
-        except (ValueError, tomlkit.exceptions.TOMLKitError) as error:
-            raise InputError(f"not a config file, so it is left alone: {error}") from None
-
-
 def winning_keys(study: Study, config: Config) -> dict[str, Any]:
     """The tuned keys, and the detector's other keys that the study ran with."""
     product = config.given().get("product")
     given = {key: value for key, value in config.given(product).items() if key in key_types(Settings)}
-    if study.winner is study.present:
-        return given
     return {key: value for key, value in given.items() if key not in TUNED_KEYS} | study.winner.settings
 
 
 def write_config(path: Path, keys: dict[str, Any], product: str | None = None) -> None:
     """At the top level, or in a product's table."""
-    document = read_document(path)
+    document = tomlkit.parse(path.read_bytes().decode("utf-8-sig") if path.exists() else "")
     table: Any = document
     if product is not None:
         document.setdefault("products", tomlkit.table(is_super_table=True))

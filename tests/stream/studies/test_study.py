@@ -15,7 +15,7 @@ def study_of(table, measure="ssr", defaults=0.1, axis=("threshold", (1, 2, 3, 4,
             "",
             ("", ""),
             np.array([defaults, defaults, *scores], float).tobytes(),
-            True,
+            {},
             None,
         )
         for number, scores in enumerate(table)

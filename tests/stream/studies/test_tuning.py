@@ -1,12 +1,14 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from coilscan.kernels import assess, consensus, segment
 from coilscan.stream.config import Config
+from coilscan.stream.store.files import read_coil
 from coilscan.stream.store.marks import read_marks, write_marks
-from coilscan.stream.studies import journal, tuning
+from coilscan.stream.studies import cases, journal, tuning
 from coilscan.stream.studies.grids import Scale, grids_for
 from coilscan.stream.studies.tuning import run_study, study_each
 from support.assessment import write_stepped_coil
@@ -26,10 +28,10 @@ def coils(tmp_path, monkeypatch):
 
 def test_every_score_is_that_of_separate_calls(coils):
     (sweep,) = run_study([coils], SMALL).sweeps
-    cases = [(np.load(coils / f"c{n}.npy"), read_marks(coils / f"c{n}.marks.csv").marks) for n in range(4)]
+    marked = [(np.load(coils / f"c{n}.npy"), read_marks(coils / f"c{n}.marks.csv").marks) for n in range(4)]
     for row in sweep.rows():
         settings = {"length": row["length"], "threshold": row["threshold"]}
-        scores = [assess(segment(image, **settings), consensus(marks)).ssr for image, marks in cases]
+        scores = [assess(segment(image, **settings), consensus(marks)).ssr for image, marks in marked]
         assert (row["score"], row["mean"]) == pytest.approx((math.prod(scores) ** 0.25, np.mean(scores)))
     assert (sweep.scores.min(), sweep.scores.max()) == (0, 1)
 
@@ -78,3 +80,10 @@ def test_tuned_for_each_real_series_f1_beats_that_of_bocpd(tcpd):
     scores = [study.sweeps[0].best.score for study in studies]
     assert len(scores) == len(BOCPD_TUNED_F1)
     assert np.mean(scores) > np.mean(BOCPD_TUNED_F1)
+
+
+def test_a_recordings_own_settings_are_the_present_ones_and_win_a_tie(coils, monkeypatch):
+    stored = {"length": 31, "threshold": 2.5}
+    monkeypatch.setattr(cases, "read_coil", lambda *given: replace(read_coil(*given), settings=stored))
+    study = run_study([coils], SMALL)
+    assert (study.winner.settings, study.winner.score) == (stored, 1)
