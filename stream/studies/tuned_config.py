@@ -28,8 +28,8 @@ def write_config(path: Path, keys: dict[str, Any], product: str | None = None) -
     table: Any = document
     if product is not None:
         document.setdefault("products", tomlkit.table(is_super_table=True))
-        document["products"].setdefault(product, tomlkit.table())  # type: ignore[union-attr]
-        table = document["products"][product]  # type: ignore[index]
+        document["products"].setdefault(product, tomlkit.table())
+        table = document["products"][product]
     spelling = {key.replace("-", "_"): key for key in table}
     for key in TUNED_KEYS:
         if key in spelling and key not in keys:
