@@ -16,8 +16,8 @@ from coilscan.stream.store.files import find_coils, read_coil
 from coilscan.stream.store.marks import MarkSheet, find_marks, marks_path
 from coilscan.stream.store.options import ReadOptions
 from coilscan.stream.studies.executor import run_all
-from coilscan.stream.studies.options import Workers
 from coilscan.stream.studies.grading import Truth
+from coilscan.stream.studies.options import Workers
 
 if TYPE_CHECKING:
     from coilscan.stream.studies.detection import Detection
@@ -40,7 +40,7 @@ class Case:
     @property
     def source(self) -> str | None:
         """Whose word the ideal edges are."""
-        return "experts" if self.sheet else "plant" if self.coil.changes else None
+        return "experts" if self.sheet else "plant" if self.coil.changes and not self.coil.unscored else None
 
     def truth(self, detection: "Detection | None" = None) -> Truth:
         """In the positions of `detection`, or else in scans."""
@@ -54,7 +54,7 @@ class Case:
 
     @property
     def why_unmarked(self) -> str:
-        return f"no expert has marked this coil (looked for {self.marks_file})"
+        return self.coil.unscored or f"no expert has marked this coil (looked for {self.marks_file})"
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def on_case(work: Callable[[Case], Result], config: Config, path: Path) -> Resul
         folder = config.given().get("ideals") or path.parent
         marks_file = marks_path(folder, coil.id)
         stamps = coil_stamp, stamp(marks_file)
-        sheet = find_marks(coil.id, folder) or (MarkSheet(coil.marks) if coil.marks else None)
+        sheet = find_marks(coil.id, folder) or (MarkSheet(coil.marks, coil.groups) if coil.marks else None)
         product = config.given().get("product") or coil.product
         settings = config.get(Settings, product, coil.settings)
         scoring = config.get(Scoring, product, coil.settings)

@@ -4,7 +4,6 @@ A file is a table with a `position` column, a bare list of numbers, a JSON list,
 events. A `coil` column or field lets one file serve many coils; so does a folder with a file for each.
 """
 
-import csv
 import math
 import re
 from dataclasses import dataclass
@@ -15,7 +14,8 @@ import msgspec
 from coilscan.stream.errors import InputError
 from coilscan.stream.store.disk import read_bytes, reading
 from coilscan.stream.store.options import MAX_MARKS_BYTES
-from coilscan.stream.text import excerpt, file_stem
+from coilscan.stream.store.tables.dialect import encoding_of, split_rows
+from coilscan.stream.text import excerpt, file_stem, from_spreadsheet_safe
 
 _SUFFIXES = (".csv", ".txt", ".json", ".jsonl")
 
@@ -56,10 +56,8 @@ class Found:
 
 def _read(path: Path) -> ByCoil:
     with reading(path):
-        try:
-            return _parse(read_bytes(path, MAX_MARKS_BYTES).decode("utf-8-sig"))
-        except (UnicodeDecodeError, csv.Error) as error:
-            raise InputError(str(error)) from None
+        data = read_bytes(path, MAX_MARKS_BYTES)
+        return _parse(data.decode(encoding_of(data), "replace") if data else "")
 
 
 def _parse(text: str) -> ByCoil:
@@ -70,24 +68,26 @@ def _parse(text: str) -> ByCoil:
         return {None: [_position(cell, 1) for cell in re.findall(r"[^\s,\[\]]+", text)]}
     lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip()]
     if lines and "position" in lines[0][1].lower():
-        return _table(lines)
+        return _table(text, lines[0][1])
     if len(lines) == 1:
         return {None: [_position(cell, lines[0][0]) for cell in re.findall(r"[^\s,;]+", text)]}
     return {None: [_position(line, number) for number, line in lines]}
 
 
-def _table(lines: list[tuple[int, str]]) -> ByCoil:
-    separator = max(",;\t", key=lines[0][1].count)
-    rows = csv.reader((line for _, line in lines), delimiter=separator)
-    headings = [heading.strip().lower() for heading in next(rows)]
+def _table(text: str, heading: str) -> ByCoil:
+    separator = max(",;\t", key=heading.count)
+    first, *rows = (row for row in split_rows(text, separator) if "".join(row.cells).strip())
+    headings = [cell.strip().lower() for cell in first.cells]
     if "position" not in headings:
-        raise InputError(f"line {lines[0][0]}: expected a column called position")
+        raise InputError(f"line {first.line}: expected a column called position")
     by_coil: ByCoil = {} if "coil" in headings else {None: []}
-    for (number, _), row in zip(lines[1:], rows, strict=False):
+    for number, row in rows:
         if len(row) > len(headings):
             raise InputError(f"line {number}: more cells than headings")
         cells = dict(zip(headings, map(str.strip, row), strict=False))
-        positions = by_coil.setdefault(cells.get("coil", "") if "coil" in headings else None, [])
+        positions = by_coil.setdefault(
+            from_spreadsheet_safe(cells.get("coil", "")) if "coil" in headings else None, []
+        )
         if cell := cells.get("position"):
             positions.append(_position(cell.replace(",", ".") if separator == ";" else cell, number))
     return by_coil

@@ -26,7 +26,3 @@ def figure(value: float | None) -> str:
 
 def place(position: float) -> str:
     return f"{position:.1f}".removesuffix(".0")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

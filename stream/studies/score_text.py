@@ -4,9 +4,9 @@ from statistics import fmean
 from typing import Any
 
 from coilscan.stream.studies.grading import Grade
-from coilscan.stream.studies.layout import counted, figure, place, table
+from coilscan.stream.studies.layout import figure, place, table
 from coilscan.stream.studies.scoring import ScoredCoil
-from coilscan.stream.text import printable
+from coilscan.stream.text import counted, printable
 
 CAVEAT = "SSR grades the detector, not the steel."
 
@@ -26,7 +26,9 @@ def headline(coil: ScoredCoil) -> str:
 def explanation(coil: ScoredCoil) -> list[str]:
     lines = [coil.description, f"  {headline(coil)}"]
     if coil.source == "plant":
-        lines.append("  No expert has marked this coil: the ideal edges are the changes that the plant reported.")
+        lines.append(
+            "  No expert has marked this coil: the ideal edges are the changes that the plant reported."
+        )
     if coil.grade:
         lines += [*_edges(coil.grade), "", *_experts(coil.grade), *_measures(coil.grade)]
     elif coil.edges:

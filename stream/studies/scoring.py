@@ -7,9 +7,9 @@ from typing import Any
 from coilscan.kernels.assessment import Scoring, bootstrap_interval, summarise
 from coilscan.stream.store.files import describe
 from coilscan.stream.studies.cases import Case
-from coilscan.stream.studies.layout import counted
 from coilscan.stream.studies.found import Found
 from coilscan.stream.studies.grading import ALL_UNSEEN, Grade, grade
+from coilscan.stream.text import counted
 
 
 @dataclass(frozen=True)

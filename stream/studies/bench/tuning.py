@@ -1,15 +1,13 @@
-"""What tuning and scoring cost, and how that grows: one thread's CPU time, the least of a few runs."""
+"""What tuning and scoring cost, and how that cost grows with the coils and the edges."""
 
 import math
 import random
 import tempfile
-import time
 import tracemalloc
 from array import array
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from timeit import repeat
 
 import numpy as np
 
@@ -21,6 +19,7 @@ from coilscan.stream.config import Config
 from coilscan.stream.store.coil import Coil
 from coilscan.stream.store.marks import MarkSheet, marks_path, write_marks
 from coilscan.stream.studies.bench.rows import Row
+from coilscan.stream.studies.bench.timing import interleaved
 from coilscan.stream.studies.cases import Case
 from coilscan.stream.studies.grids import grids_for, scale_of
 from coilscan.stream.studies.sweeping import Plan, sweep_case
@@ -33,10 +32,11 @@ N_LOG_N_SLACK = 1.5
 _Edges = tuple[list[float], list[float]]
 
 
-def measure(scans: int = 10_000, coils: int = 8, edges: int = 100_000) -> list[Row]:
+def measure(scans: int = 10_000, coils: int = 5, edges: int = 100_000) -> list[Row]:
     """Studies are of `coils` and of ten times as many; `edges` is the larger of two sizes."""
     coil = simulate_coil(SimOptions(seed=1, scans=scans))
-    return [*shared_work(coil), *growth_in_coils(coil, coils), *growth_in_edges(edges)]
+    one_process = Config({"jobs": 1, "fresh": True})
+    return [*shared_work(coil), *growth_in_coils(coil, coils, one_process), *growth_in_edges(edges)]
 
 
 def shared_work(coil: SimulatedCoil) -> Iterator[Row]:
@@ -61,33 +61,34 @@ def shared_work(coil: SimulatedCoil) -> Iterator[Row]:
 
         shared = array("d", sweep_case(plan, case).scores)[-len(grid) :]
         differing = sum(one != other for one, other in zip(shared, separately(), strict=True))
-        ours, against = 1e3 * _seconds(partial(sweep_case, plan, case)), 1e3 * _seconds(separately)
+        ours, against = _milliseconds(partial(sweep_case, plan, case), separately)
         what = f"sweep of {len(grid)} settings{'' if clean else ', no cleaning'}"
         met = ours <= SWEEP_SHARE * against
         yield Row(f"{what}, ms", ours, against, ours / against, "≤ 1/8", met, "against separate calls")
         yield Row(f"{what}, scores that differ", differing, None, None, "0", not differing)
 
 
-def growth_in_coils(coil: SimulatedCoil, few: int) -> Iterator[Row]:
-    """Whole studies from files, in one process."""
-    config, per_coil_ms, peak_mib = Config({"jobs": 1, "fresh": True}), [], []
+def growth_in_coils(coil: SimulatedCoil, few: int, config: Config) -> Iterator[Row]:
+    """Whole studies from files."""
+    counts, peak_mib = (few, 10 * few), []
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
         # Not .npy: those are mapped, and mapped memory escapes the count.
-        np.savez(folder / "0.npz", samples=coil.image)
-        for count in (few, 10 * few):
-            for number in range(count):
-                write_marks(marks_path(folder, str(number)), coil.marks)
-                if not (copy := folder / f"{number}.npz").exists():
-                    copy.hardlink_to(folder / "0.npz")
-            study = partial(run_study, [folder], config)
-            per_coil_ms.append(1e3 * _seconds(study, runs=2) / count)
+        paths = [Path(name, f"{number}.npz") for number in range(counts[1])]
+        np.savez(paths[0], samples=coil.image)
+        for path in paths:
+            write_marks(marks_path(name, path.stem), coil.marks)
+            if not path.exists():
+                path.hardlink_to(paths[0])
+        studies = [partial(run_study, paths[:count], config) for count in counts]
+        studies[0]()
+        for study in studies:
             tracemalloc.start()
             try:
                 study()
                 peak_mib.append(tracemalloc.get_traced_memory()[1] / 2**20)
             finally:
                 tracemalloc.stop()
+        per_coil_ms = [ms / count for ms, count in zip(_milliseconds(*studies), counts, strict=True)]
     for what, (small, large) in {"ms a coil": per_coil_ms, "peak MiB allocated": peak_mib}.items():
         met = large <= LINEAR_SLACK * small
         what = f"study of {10 * few} coils, {what}"
@@ -110,7 +111,7 @@ def growth_in_edges(many: int) -> Iterator[Row]:
     ]
     for what, work, edges, count in trials:
         few = count // 10
-        ours, small = (1e3 * _seconds(partial(work, *edges(size))) for size in (count, few))
+        ours, small = _milliseconds(partial(work, *edges(count)), partial(work, *edges(few)))
         against = small * count * math.log(count) / (few * math.log(few))
         met, note = ours <= N_LOG_N_SLACK * against, f"against n log n from {few:,}"
         yield Row(
@@ -131,5 +132,6 @@ def _roll(found: list[float], ideal: list[float]) -> None:
         rolling.add_found(position)
 
 
-def _seconds(work: Callable[[], object], runs: int = 3) -> float:
-    return min(repeat(work, "import gc; gc.enable()", time.thread_time, runs, number=1))
+def _milliseconds(*jobs: Callable[[], object]) -> list[float]:
+    timed = interleaved({str(number): job for number, job in enumerate(jobs)}, runs=3)
+    return [1e3 * seconds for seconds in timed.values()]

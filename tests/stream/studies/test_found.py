@@ -63,3 +63,8 @@ def test_a_folder_never_gives_the_coil_itself_as_its_edges(tmp_path):
         Found.open(tmp_path, 2).of("c1", tmp_path / "c1.csv")
     (tmp_path / "c1.txt").write_text("7\n")
     assert Found.open(tmp_path, 2).of("c1", tmp_path / "c1.csv") == [7]
+
+
+def test_excels_unicode_text(tmp_path):
+    (tmp_path / "edges.txt").write_text("coil\tposition\r\nBand ü\t200\r\n", "utf-16")
+    assert Found.open(tmp_path / "edges.txt", 2).of("Band ü", Path("unused")) == [200]

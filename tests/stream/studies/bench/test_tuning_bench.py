@@ -1,0 +1,14 @@
+from coilscan.simulators import SimOptions, simulate_coil
+from coilscan.stream.config import Config
+from coilscan.stream.studies.bench.tuning import growth_in_coils, growth_in_edges
+
+
+def test_a_studys_memory_does_not_grow_with_its_coils():
+    config = Config({"jobs": 1, "grid_length": (41,), "grid_threshold": (2.0,)})
+    _, memory = growth_in_coils(simulate_coil(SimOptions(seed=1, scans=2000, width=512)), 1, config)
+    assert memory.against > 2000 * 512 * 4 / 2**20  # it sees the coil
+    assert memory.met
+
+
+def test_every_pattern_of_edges_is_timed():
+    assert [row.ratio > 0 for row in growth_in_edges(1000)] == [True] * 4
