@@ -5,8 +5,8 @@ from coilscan.stream.studies.bench.tuning import growth_in_coils, growth_in_edge
 
 def test_a_studys_memory_does_not_grow_with_its_coils():
     config = Config({"jobs": 1, "grid_length": (41,), "grid_threshold": (2.0,)})
-    _, memory = growth_in_coils(simulate_coil(SimOptions(seed=1, scans=2000, width=512)), 1, config)
-    assert memory.against > 2000 * 512 * 4 / 2**20  # it sees the coil
+    _, memory = growth_in_coils(simulate_coil(SimOptions(seed=1, scans=300, width=1024)), 1, config)
+    assert memory.against > 300 * 1024 * 4 / 2**20  # it sees the coil
     assert memory.met
 
 
