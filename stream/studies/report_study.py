@@ -1,0 +1,202 @@
+"""The report of a study: the algorithms side by side, and each one's score over its grid."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from coilscan.stream.outputs.wording import SSR_NOTE
+from coilscan.stream.studies.layout import figure as spell
+from coilscan.stream.studies.report_page import (
+    BLUE,
+    GREEN,
+    GREY,
+    RED,
+    Column,
+    Html,
+    Record,
+    Report,
+    as_csv,
+    heading,
+    key_figures,
+    page,
+    paragraph,
+    picture,
+    table,
+    warning,
+)
+from coilscan.stream.studies.study import Result, Study, Sweep
+from coilscan.stream.studies.study_text import _name as measure_name
+from coilscan.stream.studies.study_text import spelled
+from coilscan.stream.text import counted
+
+_ALGORITHM_KEYS = ("algorithm", "score", "low", "high", "cross_validated", "mean", "zeros", "settings")
+_AXIS_LABELS = {"threshold": "threshold, °C", "length": "length, scans", "min_region": "min_region, scans"}
+_MOST_LABELS = 16
+"""Along an axis. A finer grid has no room for a number in each cell."""
+_TOP_SETTINGS = 3
+_MOST_WARNINGS = 10
+
+
+def study_report(study: Study, subject: str) -> Report:
+    name = measure_name(study.measure)
+    rivals = _rivals(study)
+    algorithms = [_record(*rival) for rival in rivals]
+    settings = [row for sweep in study.sweeps for row in sweep.rows()]
+    axes = list(dict.fromkeys(axis for sweep in study.sweeps for axis in sweep.axes))
+    coils: list[Record] = [
+        {"coil": coil, **{label: result.by_coil[index] for label, result, _ in rivals}}
+        for index, coil in enumerate(study.coils)
+    ]
+    csv = {
+        "algorithms": as_csv(_ALGORITHM_KEYS, algorithms),
+        "settings": as_csv(["algorithm", "rank", *axes, "score", "mean", "zeros"], settings),
+        "coils": as_csv(list(coils[0]), coils),
+    }
+    scores = [
+        Column("score", name, ".3f"),
+        Column("mean", "Arithmetic mean", ".3f"),
+        Column("zeros", "Zeros", "d"),
+    ]
+    interval = [Column("low", "95% from", ".3f"), Column("high", "to", ".3f")]
+    held_out = Column("cross_validated", "Cross-validated", ".3f")
+    worst_first = sorted(coils, key=lambda coil: coil[rivals[0][0]], reverse=study.lower_is_better)
+    surfaces = (
+        picture(partial(_draw_surface, study, s), (6, 4.4), f"{name} of {s.algorithm}") for s in study.sweeps
+    )
+    left_out = [f"Left out: {skipped.reason}" for skipped in study.skipped]
+    if len(left_out) > _MOST_WARNINGS:
+        left_out[_MOST_WARNINGS:] = [f"Left out: {len(left_out) - _MOST_WARNINGS:,} more files"]
+    parts = [
+        paragraph(
+            f"{name}, the {'geometric' if study.measure == 'ssr' else 'arithmetic'} mean over "
+            f"{counted(len(coils), 'coil')}; {'lower' if study.lower_is_better else 'higher'} is better. "
+            f"{counted(len(settings), 'setting')} tried. {SSR_NOTE}."
+        ),
+        key_figures(_key_figures(study, name)),
+        *map(warning, [*study.warnings, *left_out]),
+        heading("The algorithms side by side", (subject, "algorithms", csv["algorithms"])),
+        paragraph(
+            "A tuned score flatters, since the same coils chose its settings. On new coils expect the "
+            "cross-validated one. Where the intervals overlap widely, more coils may change the order."
+        ),
+        picture(partial(_draw_rivals, study, name), (12, 1.1 + 0.4 * len(rivals)), "The algorithms' scores"),
+        table(
+            [
+                Column("algorithm", ""),
+                scores[0],
+                *interval,
+                held_out,
+                *scores[1:],
+                Column("settings", "Best settings"),
+            ],
+            algorithms,
+        ),
+        heading(f"{name} over the settings", (subject, "settings", csv["settings"])),
+        paragraph("The best is framed. A setting amid a bright plateau is safer than a lone bright cell."),
+        Html(f'<div class="pictures">{"".join(surfaces)}</div>'),
+        table(
+            [
+                Column("algorithm", "Algorithm"),
+                Column("rank", "Rank", "d"),
+                *(Column(a, a, "g") for a in axes),
+                *scores,
+            ],
+            [row for row in settings if row["rank"] <= _TOP_SETTINGS],
+        ),
+        heading("Coil by coil", (subject, "coils", csv["coils"])),
+        paragraph(f"{name} with each algorithm's best settings, the worst coil first."),
+        table([Column("coil", "Coil"), *(Column(label, label, ".3f") for label, *_ in rivals)], worst_first),
+    ]
+    return Report(page(f"Study of {subject}", parts), csv)
+
+
+def _rivals(study: Study) -> list[tuple[str, Result, float | None]]:
+    """Each has a label, a result and its cross-validated score."""
+    rivals = [(sweep.algorithm, sweep.best, sweep.cross_validated) for sweep in study.sweeps]
+    if study.present:
+        rivals.append(("present settings", study.present, None))
+    return [*rivals, ("untuned defaults", study.defaults, None)]
+
+
+def _record(label: str, result: Result, cross_validated: float | None) -> Record:
+    interval = result.interval or (None, None)
+    figures = result.score, *interval, cross_validated, result.mean, result.zeros
+    return dict(zip(_ALGORITHM_KEYS, (label, *figures, spelled(result.settings) or None), strict=True))
+
+
+def _key_figures(study: Study, name: str) -> list[tuple[str, str, str]]:
+    label, winner, cross_validated = next(rival for rival in _rivals(study) if rival[1] is study.winner)
+    figures = [("Best", label, spelled(winner.settings) or "no setting on the grid does better")]
+    if winner.settings:
+        figures.append((f"{name}, tuned", spell(winner.score), "on the coils that chose it"))
+    if cross_validated is not None:
+        figures.append((f"{name}, cross-validated", spell(cross_validated), "to expect on new coils"))
+    figures.append((f"{name}, untuned", spell(study.defaults.score), "with the defaults"))
+    if study.human is not None:
+        figures.append(("Human level", spell(study.human), "each expert against the others"))
+    return figures
+
+
+def _draw_rivals(study: Study, name: str, figure: Figure) -> None:
+    figure.set_layout_engine("constrained")
+    axes = figure.add_subplot()
+    labels, results, held_out = zip(*_rivals(study), strict=True)
+    rows = np.arange(len(labels))
+    for row, result in enumerate(results):
+        coils = result.by_coil[:200]
+        axes.plot(coils, [row + 0.25] * len(coils), "|", color=GREY, label="one coil" * (not row))
+        if result.interval:
+            axes.hlines(
+                row, *result.interval, color=BLUE, alpha=0.3, linewidth=6, label="95% interval" * (not row)
+            )
+    axes.plot([result.score for result in results], rows, "o", color=BLUE, label="all coils")
+    if held_out[0] is not None:
+        axes.plot(np.array(held_out, float), rows, "D", color=RED, fillstyle="none", label="cross-validated")
+    if study.human is not None:
+        axes.axvline(study.human, color=GREEN, linestyle="--", label="human level")
+    axes.set_yticks(rows, labels)
+    axes.set(ylim=(len(rows) - 0.4, -0.5), xlabel=name)
+    if not study.lower_is_better:
+        axes.set_xlim(-0.01, 1.01)
+    axes.grid(axis="x", alpha=0.3)
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, borderaxespad=0)
+
+
+def _draw_surface(study: Study, sweep: Sweep, figure: Figure) -> None:
+    """Threshold against length. A grid with more axes is cut through its best setting."""
+    figure.set_layout_engine("constrained")
+    axes = figure.add_subplot()
+    names = list(sweep.axes)
+    up = next(name for name in ("length", "min_region", *names) if name in names and name != "threshold")
+    best = dict(zip(names, np.unravel_index(sweep.ranking[0], sweep.scores.shape), strict=True))
+    scores = sweep.scores[tuple(slice(None) if name in (up, "threshold") else best[name] for name in names)]
+    scores = scores if names.index(up) < names.index("threshold") else scores.T
+    # One scale for every algorithm, so that colours compare.
+    highest = (max(each.scores.max() for each in study.sweeps) or 1) if study.lower_is_better else 1
+    colours = "viridis_r" if study.lower_is_better else "viridis"
+    image = axes.imshow(
+        scores, colours, origin="lower", aspect="auto", vmin=0, vmax=highest, interpolation="none"
+    )
+    if max(scores.shape) <= _MOST_LABELS:
+        for (row, column), score in np.ndenumerate(scores):
+            bright = (score > 0.55 * highest) != study.lower_is_better
+            text = f"{score:.2f}" if highest == 1 else f"{score:.2g}"
+            axes.text(
+                column, row, text, ha="center", va="center", size=7, color="black" if bright else "white"
+            )
+    corner = float(best["threshold"]) - 0.5, float(best[up]) - 0.5
+    axes.add_patch(Rectangle(corner, 1, 1, fill=False, edgecolor=RED, linewidth=2, clip_on=False))
+    axes.set_xticks(*_ticks(sweep.axes["threshold"]), size=8)
+    axes.set_yticks(*_ticks(sweep.axes[up]), size=8)
+    fixed = spelled({name: sweep.best.settings[name] for name in names if name not in (up, "threshold")})
+    title = sweep.algorithm + (f", at {fixed}" if fixed else "")
+    axes.set(title=title, xlabel=_AXIS_LABELS["threshold"], ylabel=_AXIS_LABELS.get(up, up))
+    figure.colorbar(image, ax=axes, label=measure_name(study.measure), aspect=30, pad=0.02)
+
+
+def _ticks(values: Sequence[float]) -> tuple[range, list[str]]:
+    places = range(0, len(values), len(values) // _MOST_LABELS + 1)
+    return places, [f"{values[at]:g}" if values[at] < 1e5 else f"{values[at]:.2g}" for at in places]
