@@ -73,7 +73,7 @@ def _settle(book: Any, ring: Table, scans: Table, tallies: Table, geometry: Tabl
     scan, following = scans[slot], scans[book.oldest]
     if book.waiting and not math.isnan(following.distance - scan.distance):
         book.pace = (following.distance - scan.distance) / (following.position - scan.position)
-    if book.settled_position < 0:
+    if tallies[BY_SCANS].area == 0:
         book.first_distance = scan.distance
     book.settled_position, book.settled_distance = scan.position, scan.distance
     book.unmeasured |= math.isnan(scan.distance)
@@ -130,7 +130,7 @@ class Describer:
         self._alarms = Alarms(limits or {})
         books = np.zeros(1, _BOOK)
         self._book = book = books[0]
-        book["scale"], book["offset"], book["band"], book["settled_position"] = scale, offset, band, -1
+        book["scale"], book["offset"], book["band"] = scale, offset, band
         book["distance"] = book["first_distance"] = book["settled_distance"] = math.nan
         self._ring = padded(horizon + 2, width, dtype)
         self._scans = np.zeros(horizon + 2, _SCAN)
@@ -195,7 +195,7 @@ class Describer:
         describe_step(self._state, *self._no_rows, self.count, stop)
         book, tallies = self._book, self._tallies
         # A coil's metres run from its first reading to its last, whatever empty scans lie around them.
-        start_metres = float(self._start_metres if self._coil[BY_SCANS].area else book["first_distance"])
+        start_metres = float(book["first_distance"] if math.isnan(self._start_metres) else self._start_metres)
         beyond = 1 if last else stop - book["settled_position"]
         stop_metres = float(book["settled_distance"] + book["pace"] * beyond)
         metres = None if book["unmeasured"] else finite(abs(stop_metres - start_metres))
@@ -210,5 +210,5 @@ class Describer:
             self._coil_metres = None if metres is None else self._coil_metres + metres
         self._start, self._start_metres = stop, stop_metres
         self._segments += 1
-        tallies[:], book["unmeasured"] = EMPTY_TALLIES, 0
+        tallies[:], book["unmeasured"], book["first_distance"] = EMPTY_TALLIES, 0, math.nan
         return segment

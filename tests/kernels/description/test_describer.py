@@ -102,7 +102,7 @@ def test_a_standstill_weighs_nothing_and_raises_no_alarm():
 
 def test_stale_speed_gives_null_metres_for_its_segment_and_the_coil():
     distance = np.arange(300) * 0.5
-    distance[150:160] = np.nan
+    distance[150:200] = np.nan
     image = noisy_strip(np.random.default_rng(2), 300)
     events = describe(image, cuts=[edge(100), edge(200)], distance=distance)
     assert [event.metres for event in events] == [50, None, 50, None]
