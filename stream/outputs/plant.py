@@ -1,0 +1,101 @@
+"""The outputs node's stage: keeps the picture of the line, and hands it and the events to each output.
+
+An output does its I/O in a thread of its own, so one that is down or slow holds up neither the others nor the
+line. They are told after each burst of events, so an alarm that the same burst clears is never shown as
+active.
+"""
+
+import time
+from collections.abc import Sequence
+
+from coilscan.stream.outputs.picture import Notice, Picture, Snapshot
+from coilscan.stream.stages.node import Node
+from coilscan.stream.stages.sink import Sink
+from coilscan.stream.wire.inputs import Inbox, Input
+from coilscan.stream.wire.messages import Event, Health, Message
+
+FINISH_S = 3.0
+"""How long what is queued may take to go out once a replay has ended."""
+_STOP_S = 0.1
+
+
+class Output:
+    """No method may block."""
+
+    def send(self, notices: Sequence[Notice], snapshot: Snapshot) -> None:
+        """New events, perhaps none, and how things stand after them."""
+        raise NotImplementedError
+
+    def report(self, health: Health) -> None:
+        """Add the output's own alarms."""
+
+    def finish(self) -> None:
+        """Nothing more will come: deliver what is queued, and say that the line is offline."""
+
+    @property
+    def finished(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        """Time is up."""
+
+
+class PlantOutputs(Sink):
+    def __init__(self, outputs: Sequence[Output]) -> None:
+        super().__init__()
+        self.hurried = False
+        self._outputs = outputs
+        self._picture = Picture()
+        self._events: list[Event] = []
+        self._now_ns = 0
+
+    def deliver(self, events: Sequence[Event]) -> None:
+        self._events += events
+
+    def tick(self, now_ns: int) -> None:
+        self._now_ns = now_ns
+        if self._events:
+            self._tell()
+
+    def show(self, nodes: Sequence[Health]) -> None:
+        self._picture.survey(nodes)
+        self._tell()
+
+    def report(self, health: Health) -> None:
+        for output in self._outputs:
+            output.report(health)
+
+    def close(self) -> Sequence[Message]:
+        outputs, self._outputs = self._outputs, ()
+        for output in outputs:
+            output.finish()
+        deadline_s = time.monotonic() + FINISH_S
+        while not all(output.finished for output in outputs) and time.monotonic() < deadline_s:
+            if self.hurried:
+                deadline_s = min(deadline_s, time.monotonic() + _STOP_S)
+            time.sleep(0.005)
+        for output in outputs:
+            output.close()
+        return ()
+
+    def _tell(self) -> None:
+        events, self._events = self._events, []
+        notices = self._picture.add(events, self._now_ns) if events else []
+        snapshot = self._picture.snapshot(self._now_ns)
+        for output in self._outputs:
+            output.send(notices, snapshot)
+
+
+class OutputsNode(Node):
+    """Stops at once, not at the next beat, which leaves the outputs the time to say goodbye."""
+
+    def __init__(self, name: str, outputs: Sequence[Output], feed: Input) -> None:
+        self._plant, self._bell = PlantOutputs(outputs), Inbox()
+        self._bell.exhausted = True
+        super().__init__(name, "outputs", self._plant, [feed, self._bell])
+
+    def stop(self) -> None:
+        if not self.stopping:
+            super().stop()
+            self._plant.hurried = True
+            self._bell.put(None)
