@@ -50,6 +50,11 @@ class _Policy:
             no_cpython_wrapper=not self._from_python,
             _nrt=self._allocates,
         )
+        # Left alone, numba compiles a callee anew for each constant that it is called with.
+        typed = compiled.get_call_template
+        compiled.get_call_template = lambda given, named: typed(
+            tuple(map(numba.types.unliteral, given)), named
+        )
         if self._from_python:  # a helper's code is stored with its callers'
             compiled._cache = CodeCache(function)
         return compiled

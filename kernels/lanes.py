@@ -315,3 +315,75 @@ for _name, _symbol in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">="
 _define(min, _keeps_first_unless("<"))
 _define(max, _keeps_first_unless(">"))
 _define(abs, lambda builder, a: _call(builder, f"llvm.fabs.{_suffix(a.type)}", a.type, a))
+
+
+def _mix(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(_INDEX, LANES)([*map(_INDEX, lanes)]))
+
+
+@_compiled
+def running_total(_: Any, lanes: Any) -> Any:
+    """In each lane, the sum of the lanes up to and including it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        [vector] = arguments
+        for shift in 1, 2, 4, 8:
+            moved = _mix(builder, vector.type(None), vector, range(LANES - shift, 2 * LANES - shift))
+            vector = builder.fadd(vector, moved)
+        return vector
+
+    return lanes(lanes), emit
+
+
+@_compiled
+def last(_: Any, lanes: Any) -> Any:
+    """The last lane, in every lane."""
+    return lanes(lanes), lambda _, builder, __, arguments: _shuffle(
+        builder, arguments[0], [LANES - 1] * LANES
+    )
+
+
+@_compiled
+def preceding(_: Any, earlier: Any, lanes: Any) -> Any:
+    """Each lane's left neighbour. That of the first is the last lane of `earlier`."""
+    order = range(LANES - 1, 2 * LANES - 1)
+    return lanes(lanes, lanes), lambda _, builder, __, arguments: _mix(builder, *arguments, order)
+
+
+@_compiled
+def square_root(_: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, f"llvm.sqrt.{_suffix(arguments[0].type)}", arguments[0].type, *arguments)
+
+    return lanes(lanes), emit
+
+
+@_compiled
+def interpolate(_: Any, array: Any, row: Any, column: Any, places: Any) -> Any:
+    """array[row, column + places] of a float32 array, linearly between items. No place is negative."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start, room = _address(context, builder, signature, arguments, 0)
+        start, vector = builder.bitcast(start, ir.FloatType().as_pointer()), arguments[3].type
+        whole = builder.fptosi(arguments[3], ir.VectorType(_INDEX, LANES))
+        # Plain loads of two neighbours each: the gather instruction is slower on many processors.
+        pairs = ir.VectorType(ir.DoubleType(), LANES)(None)
+        indices = cgutils.alloca_once(builder, whole.type)
+        builder.store(whole, indices)
+        for lane in map(_INDEX, range(LANES)):
+            index = builder.load_atomic(
+                builder.gep(builder.bitcast(indices, _INDEX.as_pointer()), [lane]), "monotonic", 4
+            )
+            if context.enable_boundscheck:
+                cgutils.do_boundscheck(
+                    context, builder, builder.add(builder.zext(index, room.type), room.type(1)), room
+                )
+            pair = builder.bitcast(builder.gep(start, [index]), ir.DoubleType().as_pointer())
+            pairs = builder.insert_element(pairs, builder.load(pair, align=4), lane)
+        both = builder.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * LANES))
+        low, high = (_shuffle(builder, both, range(first, 2 * LANES, 2)) for first in (0, 1))
+        part = builder.fsub(arguments[3], builder.sitofp(whole, vector))
+        return builder.fadd(low, builder.fmul(part, builder.fsub(high, low)))
+
+    fits = _is_table(array) and places == Lanes(types.float32) == Lanes(array.dtype)
+    return (places(array, row, column, places), emit) if fits else None

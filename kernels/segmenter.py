@@ -1,65 +1,264 @@
-"""The streaming segmenter: so far the gradient, its projection and the peaks."""
+"""The streaming segmenter: one coil's scans in, its events out.
 
+A batch is cut into blocks that stay in the cache, and each block goes through compiled steps in turn: clean,
+project, detect, describe. Every step carries its state over and decides scan by scan, so the events, their
+values and their order never depend on where a batch ends. Memory is that of a few rings, fixed at the start.
+"""
+
+import dataclasses
 import math
+from collections.abc import Mapping
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from coilscan.kernels.events import Edge
-from coilscan.kernels.operators import create_operator
-from coilscan.kernels.settings import Settings
+from coilscan.kernels.compile import frozen
+from coilscan.kernels.description.binning import Binner
+from coilscan.kernels.description.describer import Describer
+from coilscan.kernels.description.facts import NOW
+from coilscan.kernels.description.limits import Limit
+from coilscan.kernels.detection.announcer import Announcer
+from coilscan.kernels.detection.cleaner import Cleaner, missing_scans
+from coilscan.kernels.detection.detector import (
+    NO_TRACE,
+    Detector,
+    horizon,
+    make_operator,
+    read_reports,
+    reads_pixels,
+    ring_ticks,
+)
+from coilscan.kernels.detection.layout import EDGE, POSITION, WATERMARK, Table
+from coilscan.kernels.detection.scanner import Scanner, distances, real_array
+from coilscan.kernels.events import Edge, Event
+from coilscan.kernels.operators.base import missing_sample
+from coilscan.kernels.settings import Settings, is_whole
+
+SKIP_LIMIT_SCANS = 2**53
 
 
 class Segmenter:
+    """Segments one coil as it passes. Keywords beyond those named here are the fields of `Settings`.
+
+    °C = sample × `scale` + `offset`. NaN, the infinities and `no_reading` are no reading; `clip` is the
+    lowest and highest sample that the scanner can give, and `places` each pixel's place across the strip.
+
+    Use `push` and `finish` for the edges alone, or `feed` and `close` for every event.
+    """
+
+    trace: Table
+    """A row for each scan of the last `feed`, `skip` or `close`, until the next: the position that the row's
+    projection belongs to, the projection, the threshold, the left and right borders, and the watermark."""
+    count: int
+    """The scans taken so far, lost ones too. With `step` it counts steps, as all positions do."""
+
     def __init__(
         self,
-        width,
+        width: int,
         *,
-        scale=1.0,
-        offset=0.0,
-        no_reading=None,
-        clip=None,
-        places=None,
-        limits=None,
-        **settings,
-    ):
-        self.settings = Settings(**settings)
-        self.width, self.borders = width, (0.0, float(width))
-        self.threshold = self.settings.threshold or 1.0
-        self.count = self.watermark = 0
-        self.trace = np.empty((0, 6))
-        self._scale, self._no_reading = abs(scale), no_reading
-        self._operator = create_operator("boxcar", width, np.float64, length=self.settings.window)
-        self._peak = self._valley = self._left = self._right = self._last = 0.0
-        self._at = None
+        scale: float = 1.0,
+        offset: float = 0.0,
+        no_reading: float | None = None,
+        clip: tuple[float, float] | None = None,
+        places: ArrayLike | None = None,
+        limits: Mapping[str, Limit] | None = None,
+        **settings: Any,
+    ) -> None:
+        chosen = self.settings = Settings(**settings)
+        scanner = Scanner(width, scale, offset, no_reading, clip, places)
+        scanner.check(chosen)
+        self.width, self.count, self.trace, self._closed = scanner.width, 0, NO_TRACE, False
+        self._binner = None if chosen.step is None else Binner(scanner.width, chosen.step, no_reading)
+        self._scanner = scanner = dataclasses.replace(scanner, no_reading=None) if self._binner else scanner
+        self._limits, self._ring = limits, ring_ticks(chosen)
+        for name, limit in (limits or {}).items():
+            limit.figure_for(name)
+        cleaner = self._cleaner = Cleaner(scanner, chosen, self._ring)
+        self._operator = make_operator(dataclasses.replace(scanner, no_reading=None), chosen, np.float64)
+        self._columns = slice(*chosen.borders or (None,)) if reads_pixels(chosen) else None
+        self._zones, self._values = frozen(cleaner.zones), np.full(self._ring, math.nan)
+        self._detector = Detector(scanner, chosen, self._operator, cleaner.zones, cleaner.notes, self._values)
+        self._announcer = Announcer(scale, chosen.mirror, cleaner.delay, chosen.window)
+        self._describer: Describer | None = None
 
-    def feed(self, scans, distance=None):
-        scans = np.array(scans, np.float64, ndmin=2)
-        scans[scans == self._no_reading] = np.nan
-        self.trace, edges = np.empty((len(scans), 6)), []
-        for row, value in enumerate((self._operator.advance(scans) * self._scale).tolist()):
-            position = self.count - self._operator.lag
-            if self._at is not None and position == self._at + 1:
-                self._right = value
-            if value > max(self._peak if self._at is not None else self._valley * 2**0.5, self.threshold):
-                self._at, self._peak, self._left = position, value, self._last
-            elif self._at is not None and value < self._peak * 0.5**0.5:
-                edges.append(Edge(self._at + (self._left <= self._right), self.count, self._peak))
-                self._at, self._valley = None, value
-            elif value < self._valley:
-                self._valley = value
-            self._last = value
-            self.watermark = max(position if self._at is None else self._at, 0)
-            self.trace[row] = position, value, self.threshold, 0, self.width, self.watermark
-            self.count += 1
-        return edges
+    @property
+    def watermark(self) -> int:
+        """No edge before this position will be reported from now on."""
+        if self._closed:
+            return self.count
+        return max(self._detector.watermark - self._cleaner.delay, 0) + self._announcer.skipped
 
-    def skip(self, count):
-        edges = self.feed(np.full((min(count, self.settings.window), self.width), math.nan))
-        self.count += count - len(self.trace)
-        return edges
+    @property
+    def threshold(self) -> float | None:
+        """The threshold in use, in °C. One that sets itself is None for the first few scans."""
+        return self.settings.threshold or self._detector.threshold
 
-    def close(self):
-        self.trace, self.watermark = self.trace[:0], self.count
-        return []
+    @property
+    def borders(self) -> tuple[float, float]:
+        """The strip's span in the latest scan, in pixels as received. It is empty while there is no strip."""
+        return self._cleaner.borders
 
-    push, finish = feed, close
+    def push(self, scans: ArrayLike, distance: ArrayLike | None = None) -> list[Edge]:
+        """Take one scan or a batch, with their metres from the head if known. Returns the edges now final."""
+        events = self._accept(scans, distance)
+        return [event for event in events if isinstance(event, Edge)] if events else []
+
+    def finish(self) -> list[Edge]:
+        """End the coil, and return its remaining edges."""
+        return [event for event in self._end() if isinstance(event, Edge)]
+
+    def feed(self, scans: ArrayLike, distance: ArrayLike | None = None) -> list[Event]:
+        """As `push`, but returns every event, in order of `detected_at`."""
+        if self._describer is None:
+            self._start_describing()
+        return self._accept(scans, distance)
+
+    def close(self) -> list[Event]:
+        """As `finish`, but returns every event. The last is the coil's summary."""
+        if self._describer is None:
+            self._start_describing()
+        return self._end()
+
+    def skip(self, count: int) -> list[Event]:
+        """Pass over lost scans, which keep their positions. Of a long gap, only the first have a trace."""
+        if not is_whole(count, 0, SKIP_LIMIT_SCANS):
+            raise ValueError(f"count must be a whole number of scans, 0 or more, not {count!r}")
+        self._check_open()
+        if self._describer is None and not self.count:
+            self._start_describing()
+        if self._binner is not None:
+            self._binner.skip(count)
+            self.trace = NO_TRACE
+            return []
+        # After so many, every step has let go of what came before.
+        taken = min(int(count), 2 * (self.settings.window + self._operator.lag + self._cleaner.block))
+        events = self._take(missing_scans(taken, self.width), None)
+        self.count += int(count) - taken
+        self._announcer.skipped += int(count) - taken
+        if self._describer is not None:
+            self._describer.skip(int(count) - taken)
+        return events
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise ValueError("this coil has ended: make a new Segmenter for the next")
+
+    def _start_describing(self) -> None:
+        if self.count:
+            raise ValueError("feed and close describe a whole coil, and this one began with push: use finish")
+        scanner, chosen, places = self._scanner, self.settings, self._scanner.places
+        self._describer = Describer(
+            self.width,
+            self._limits,
+            horizon=horizon(chosen),
+            scale=scanner.scale,
+            offset=scanner.offset + chosen.calibration,
+            places=-places[::-1] if chosen.mirror and places is not None else places,
+            band=chosen.uniform_band,
+        )
+        self._rows, self._facts = frozen(self._cleaner.rows), frozen(self._cleaner.facts)
+
+    def _accept(self, scans: ArrayLike, distance: ArrayLike | None) -> list[Event]:
+        batch = (
+            scans if type(scans) is np.ndarray and scans.dtype.kind in "fu" else real_array(scans, "scans")
+        )
+        if batch.shape == (self.width,):
+            batch = batch[None]
+        elif batch.ndim != 2 or batch.shape[1] != self.width:
+            raise ValueError(
+                f"scans must be one scan of {self.width} pixels or rows of them, not {batch.shape}"
+            )
+        if self._closed:
+            self._check_open()
+        metres = None if distance is None else distances(distance, len(batch))
+        if self._binner is None:
+            return self._take(batch, metres)
+        return self._take_all(self._binner.push(batch, metres))
+
+    def _take_all(self, batches: Any) -> list[Event]:
+        events, traces = [], [NO_TRACE]
+        for rows, metres in batches:
+            events += self._take(rows, metres)
+            traces.append(self.trace.copy())
+        self.trace = np.concatenate(traces)
+        return events
+
+    def _take(self, scans: Table, metres: Table | None, past_end: bool = False) -> list[Event]:
+        block, total = self._cleaner.block, len(scans)
+        room = block - self._cleaner.tick % block  # so that no block wraps round a ring
+        self.count += 0 if past_end else total
+        if total <= room:
+            return self._take_block(scans, 0, total, metres, past_end)
+        events, done = [], 0
+        trace = NO_TRACE if self._describer is None else np.empty((total, NO_TRACE.shape[1]))
+        while done < total:
+            rows = min(room, total - done)
+            events += self._take_block(scans, done, rows, metres, past_end)
+            trace[done : done + rows] = self.trace
+            done, room = done + rows, block
+        self.trace = trace
+        return events
+
+    def _take_block(
+        self, scans: Table, first: int, rows: int, metres: Table | None, past_end: bool
+    ) -> list[Event]:
+        cleaner, detector, describer, announcer = (
+            self._cleaner,
+            self._detector,
+            self._describer,
+            self._announcer,
+        )
+        tick, last = cleaner.tick, self.count - 1
+        reported = cleaner.clean(scans, first, rows, metres, describer is not None)
+        if describer is not None or not detector.finds:
+            slots = slice(tick % self._ring, tick % self._ring + rows)
+            read = self._zones[slots] if self._columns is None else self._pixels(scans[first : first + rows])
+            self._operator.step(self._operator.state, read, self._values[slots])
+        if describer is None:
+            found = detector.detect(tick, rows)
+            return [announcer.edge(each, last) for each in found if each.kind == EDGE] if found else []
+
+        trace = self.trace = cleaner.trace[:rows]
+        found = detector.detect(tick, rows, trace)
+        if announcer.skipped:
+            trace[:, POSITION] += announcer.skipped
+            trace[:, WATERMARK] += announcer.skipped
+        if announcer.skipped or past_end:
+            cleaner.facts[:rows, NOW] = np.minimum(cleaner.facts[:rows, NOW] + announcer.skipped, last)
+        events: list[Event] = []
+        if reported or found or announcer.warnings:
+            events = announcer.announce(
+                read_reports(cleaner.reports, reported) if reported else [], found, tick, trace, last
+            )
+        # The first rows to leave the look-ahead, and those that push out the last, are no scans of the coil.
+        begin = cleaner.delay - tick if tick < cleaner.delay else 0
+        stop = max(min(rows, self.count + cleaner.delay - tick - announcer.skipped), 0) if past_end else rows
+        described = describer.describe(self._rows[begin:stop], self._facts[begin:stop], events)
+        return sorted(events + described, key=attrgetter("detected_at")) if described else events
+
+    def _pixels(self, scans: Table) -> Table:
+        samples = scans[:, self._columns]
+        pixels = samples.astype(np.float64, order="C")
+        if self._scanner.no_reading is not None:
+            pixels[pixels == missing_sample(self._scanner.no_reading, samples.dtype)] = math.nan
+        return frozen(pixels)
+
+    def _end(self) -> list[Event]:
+        self._check_open()
+        events = self._take_all(self._binner.finish() if self._binner else ())
+        trace, cleaner, announcer, last = self.trace, self._cleaner, self._announcer, self.count - 1
+        self._closed = True
+        events += self._take(
+            missing_scans(cleaner.delay + self._operator.lag * self._operator.picks_edges, self.width),
+            None,
+            True,
+        )
+        self.trace = trace
+        found = self._detector.detect(cleaner.tick, 0, ending=True)
+        if self._describer is None:
+            return events + [announcer.edge(each, last) for each in found if each.kind == EDGE]
+        final = announcer.announce([], found, cleaner.tick, NO_TRACE, last) + announcer.close(last)
+        final += self._describer.describe(self._rows[:0], self._facts[:0], final)
+        return events + final + self._describer.close(max(last, 0))

@@ -38,17 +38,18 @@ class Settings:
     mirror: bool = _option(False, "The scanner's first pixel is on the motor side, not the operator's")
     calibration: float = _option(0.0, "°C to add to every reading")
     step: float | None = _option(None, "Bin the scans into this many metres of strip; positions count bins")
-    region: int = _option(16, "Region merging: the initial size of a region, in scans")
-    min_region: int = _option(96, "Region merging: the least size of a region, in scans")
+    uniform_band: float = _option(5.0, "A pixel within this many °C of its scan's mean counts as uniform")
+    region: int = _option(32, "Region merging: the initial size of a region, in scans")
+    min_region: int = _option(160, "Region merging: the least size of a region, in scans")
     confidence: float = _option(3.0, "Region merging: a scan's confidence range, in deviations")
 
     def __post_init__(self) -> None:
         self._need("algorithm", self.algorithm in ALGORITHMS, f"one of {', '.join(ALGORITHMS)}")
         odd = is_whole(self.window, 3, LENGTH_LIMIT_SCANS) and self.window % 2 == 1
         self._need("length", odd, f"an odd whole number of scans from 3 to {LENGTH_LIMIT_SCANS:,}")
-        for name in "threshold", "step", "confidence":
+        for name in "threshold", "step", "uniform_band", "confidence":
             value = getattr(self, name)
-            unset = value is None and name != "confidence"
+            unset = value is None and name in ("threshold", "step")
             self._need(name, unset or (is_finite(value) and value > 0), "a number above 0")
         for name in "region", "min_region":
             fits = is_whole(getattr(self, name), 1, LENGTH_LIMIT_SCANS)

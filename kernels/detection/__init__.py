@@ -1,1 +1,1 @@
-"""From raw scans to edges: cleaning, noise, picking and warnings."""
+"""The steps behind a `Segmenter`: clean each scan into zones across the strip, then find edges along it."""

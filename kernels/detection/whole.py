@@ -1,22 +1,104 @@
-"""Whole coils, through the streaming steps."""
+"""Whole coils, through the same steps as a live line.
 
-from dataclasses import asdict
+`segment` is a `Segmenter` that is given the coil in one batch. `sweep` runs the steps in another order, so
+that settings can share them: it cleans the whole coil once, projects it once for each length, and picks for
+each threshold.
+"""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from coilscan.kernels.description.binning import bin_scans
+from coilscan.kernels.detection.cleaner import Cleaner, look_ahead, missing_scans
+from coilscan.kernels.detection.detector import Detector, finds_unaided, make_operator, merging, reads_pixels
+from coilscan.kernels.detection.layout import BLOCK_SCANS, EDGE, Table, ring_size
+from coilscan.kernels.detection.scanner import Scanner, distances, real_array
+from coilscan.kernels.operators.merge import sweep_merge
 from coilscan.kernels.segmenter import Segmenter
+from coilscan.kernels.settings import Settings
 
 
-def segment(image, *, distance=None, **keywords):
-    image = np.asarray(image)
-    image = image[:, None] if image.ndim == 1 else image
-    segmenter = Segmenter(image.shape[1], **keywords)
-    return [edge.position for edge in segmenter.push(image, distance) + segmenter.finish()]
+def _coil(image: ArrayLike) -> Table:
+    scans = real_array(image, "image")
+    scans = scans[:, np.newaxis] if scans.ndim == 1 else scans
+    if scans.ndim != 2 or scans.shape[1] == 0:
+        raise ValueError(f"image must be (scans, pixels) with at least one pixel, or 1-D, not {scans.shape}")
+    return scans
 
 
-def sweep(image, settings, **keywords):
-    return [segment(image, **keywords, **asdict(each)) for each in settings]
+def segment(image: ArrayLike, *, distance: ArrayLike | None = None, **keywords: Any) -> list[int]:
+    """The sorted positions of a coil's edges.
+
+    `image` is (scans, pixels), or 1-D for one pixel, of any real type. `distance` is each scan's metres from
+    the head. The other keywords are those of `Segmenter`.
+    """
+    scans = _coil(image)
+    segmenter = Segmenter(scans.shape[1], **keywords)
+    return [edge.position for edge in segmenter.push(scans, distance) + segmenter.finish()]
 
 
-def warm_up():
-    segment(np.zeros((1, 1)))
+def sweep(
+    image: ArrayLike, settings: Iterable[Settings], *, distance: ArrayLike | None = None, **scanner: Any
+) -> list[list[int]]:
+    """What `segment` gives for each of the settings. The keywords say what the samples mean."""
+    scans, chosen = _coil(image), list(settings)
+    source = Scanner(scans.shape[1], **scanner)
+    metres = None if distance is None else distances(distance, len(scans))
+    cleanings: dict[Any, dict[Any, list[int]]] = {}
+    for index, one in enumerate(chosen):
+        source.check(one)
+        operators = cleanings.setdefault((one.step, one.clean, one.borders, look_ahead(one)), {})
+        operators.setdefault((one.algorithm, one.window, reads_pixels(one)), []).append(index)
+    found: dict[int, list[int]] = {}
+    for operators in cleanings.values():
+        coil = _CleanCoil(scans, metres, source, chosen[next(iter(operators.values()))[0]])
+        for indices in operators.values():
+            found.update(zip(indices, coil.edges([chosen[index] for index in indices]), strict=True))
+    return [found[index] for index in range(len(chosen))]
+
+
+class _CleanCoil:
+    """A coil's zones in rings that hold all of it."""
+
+    def __init__(self, scans: Table, metres: Table | None, scanner: Scanner, settings: Settings) -> None:
+        if settings.step is not None:
+            scans, metres = bin_scans(scans, metres, settings.step, scanner.no_reading)
+            scanner = dataclasses.replace(scanner, no_reading=None)
+        self._scans, self._scanner = scans, scanner
+        cleaner = self._cleaner = Cleaner(scanner, settings, ring_size(len(scans) + BLOCK_SCANS))
+        for first in range(0, len(scans), cleaner.block):
+            cleaner.clean(scans, first, min(cleaner.block, len(scans) - first), metres, False)
+        cleaner.clean(missing_scans(cleaner.delay, scanner.width), 0, cleaner.delay, None, False)
+
+    def edges(self, settings: list[Settings]) -> Iterator[list[int]]:
+        """The positions for each of some settings that differ only after the operator."""
+        cleaner, scanner, first = self._cleaner, self._scanner, settings[0]
+        pixels = self._scans[:, slice(*first.borders or (None,))]
+        read = pixels if reads_pixels(first) else cleaner.zones[: cleaner.tick]
+        operator = make_operator(scanner, first, read.dtype)
+        if operator.picks_edges:
+            no_reading = scanner.no_reading if reads_pixels(first) else None
+            for edges in sweep_merge(read, [merging(scanner, one) for one in settings], no_reading):
+                yield (edges - cleaner.delay).tolist()
+            return
+        values = np.full(len(cleaner.zones), math.nan)
+        if not all(map(finds_unaided, settings)):
+            values[: len(read)] = operator.advance(read)
+        for one in settings:
+            detector = Detector(scanner, one, operator, cleaner.zones, cleaner.notes, values)
+            found = detector.detect(0, cleaner.tick) + detector.detect(cleaner.tick, 0, ending=True)
+            yield [each.position - cleaner.delay for each in found if each.kind == EDGE]
+
+
+def warm_up() -> None:
+    """Compile, or load from the cache, all that a live line needs with the box-car."""
+    for dtype in np.uint8, np.uint16, np.float32, np.float64:
+        for settings in {}, {"threshold": 1.0, "clean": False}, {"step": 1.0}:
+            segmenter = Segmenter(1, **settings)
+            segmenter.feed(np.zeros((2, 1), dtype), [0.0, 1.0])
+            segmenter.close()

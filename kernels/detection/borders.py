@@ -1,0 +1,193 @@
+"""Follows the strip's borders from scan to scan, and knows whether there is a strip.
+
+A known border is placed to a fraction of a pixel by area: across its rise, the pixels hold as much warmth as
+a sharp step at that place would. That takes a few loads. The whole scan is surveyed only at the start, when a
+border is lost, when the scan's mean or one of its ends jumps, and now and then while a side shows no floor.
+
+A cold band that appears beside a strip which filled the view may be the floor, or a change of the strip. It
+is taken for floor only if it creeps in from the end of the view, resembles floor seen before, or is too stark
+to be steel. That last test is the one place where a size in degrees counts, and only to admit what the noise
+would not.
+"""
+
+import math
+from typing import Any
+
+from coilscan.kernels.compile import helper
+from coilscan.kernels.detection.layout import ARRIVING, NO_STRIP, STRIP, Table, record
+from coilscan.kernels.detection.pixels import ROW, TOTALS, TOTALS_FROM, mean_between
+from coilscan.kernels.detection.survey import SIDE, measure_roughness, survey
+
+STARK_CELSIUS = 40.0
+GONE_SHARE = 0.6
+"""A strip with hidden borders is gone if no more of its contrast with the floor is left."""
+FIRST_SCANS = 3
+"""Dead pixels are not yet known in these, so each is surveyed afresh."""
+SURVEY_EVERY_SCANS = 128
+SURVEY_PAUSE_SCANS = 4
+LOST_SCANS = 10
+"""A border hidden for fewer scans is behind a drop."""
+ARRIVAL_SCANS = 12
+"""A strip's first scans are ragged, and are not searched for edges."""
+
+BORDERS = record(
+    parts={"sides": (SIDE, (2,)), "seen": (SIDE, (2,))},
+    whole="scans surveyed hidden absent arriving",
+    real="stark roughness floor contrast mean ends",
+)
+
+
+@helper(inline=True)
+def _track(side: Any, way: int, pixels: Any, work: Table) -> bool:
+    """Move a border to its place in this scan, if it is in sight. `way` leads into the strip."""
+    low, high = max(int(side.place - side.reach), 0), min(int(side.place + side.reach), pixels.width - 1)
+    outer, inner = (low, high) if way > 0 else (high, low)
+    # At the end of the view the outer pixel may hold some strip, so the floor is taken from memory.
+    side.thin = side.place - side.reach < 0 if way > 0 else side.place + side.reach >= pixels.width
+    floor = side.floor if side.thin else work[ROW, outer]
+    contrast = work[ROW, inner] - floor
+    if not contrast > 0.4 * side.contrast:
+        return False
+    summed = work[TOTALS, TOTALS_FROM + high + 1] - work[TOTALS, TOTALS_FROM + low]
+    covered = min((summed + (pixels.base - floor) * (high + 1 - low)) / contrast, high + 1.0 - low)
+    if not covered > 0.0:
+        return False
+    place = high + 1 - covered if way > 0 else low + covered
+    # A drop on the inner pixel weakens the contrast and seems to widen the strip.
+    if contrast > 0.85 * side.contrast or (place - side.place) * way > 0:
+        side.place = place
+    side.contrast += (contrast - side.contrast) / 32
+    side.floor += (floor - side.floor) / 32
+    side.age += 1
+    return True
+
+
+@helper
+def _is_strip(borders: Any, view: int) -> bool:
+    """Whether the survey shows a strip on a floor, where none was known."""
+    left, right = borders.seen[0], borders.seen[1]
+    contrast, share = max(left.contrast, right.contrast), (right.place - left.place) / view
+    clear, stark = contrast / max(borders.roughness, 1e-30), contrast >= borders.stark
+    if borders.scans < FIRST_SCANS:
+        return clear >= 10 and share >= 0.04 and (share >= 0.2 or (stark and clear >= 20))  # type: ignore[no-any-return]
+    if borders.contrast > 0:
+        top = contrast + (left.floor if left.contrast > right.contrast else right.floor)
+        return top > borders.floor + GONE_SHARE * borders.contrast and clear >= 10 and share >= 0.04  # type: ignore[no-any-return]
+    if share >= 1 - 2 * max(0.04, 3 / view):
+        return clear >= 25  # type: ignore[no-any-return]
+    if stark:
+        return clear >= 15 and (share >= 0.2 or (share >= 0.04 and clear >= 40))  # type: ignore[no-any-return]
+    return 35 <= clear <= 1000 and share >= 0.45 and left.found != 0 and right.found != 0  # type: ignore[no-any-return]
+
+
+@helper
+def _adopt(borders: Any, start: int, stop: int, hidden: int) -> bool:
+    """Take over the surveyed sides. Returns whether this is another strip, or the first."""
+    old, seen = borders.sides, borders.seen
+    clearer = seen[0] if seen[0].contrast > seen[1].contrast else seen[1]
+    moved = abs(seen[0].place - old[0].place) + abs(seen[1].place - old[1].place)
+    warmer = clearer.floor + 0.7 * clearer.contrast > borders.floor + borders.contrast
+    arrived = borders.absent or (moved > 0.1 * (stop - start) and (borders.contrast == 0 or warmer))
+    afresh = arrived or not old[0].found
+    for index in range(2):
+        side, found = old[index], seen[index]
+        if found.found and found.contrast >= 0.1 * clearer.contrast:
+            if (
+                afresh
+                or hidden >> index & 1
+                or (side.thin and not found.thin and abs(found.place - side.place) > 1)
+            ):
+                side.place, side.reach = found.place, max(found.reach, clearer.reach * found.thin)
+                side.floor = clearer.floor if found.thin else found.floor
+                side.contrast = found.floor + found.contrast - side.floor
+        elif afresh:  # out of view, and followed from there as soon as it comes in
+            side.place, side.reach = stop if index else start, clearer.reach
+            side.floor, side.contrast = clearer.floor, clearer.contrast
+        side.found, side.age = True, 0 if afresh else side.age
+    borders.floor, borders.contrast, borders.absent = clearer.floor, clearer.contrast, False
+    return arrived and borders.scans >= FIRST_SCANS  # type: ignore[no-any-return]
+
+
+@helper
+def _look_again(borders: Any, pixels: Any, work: Table, hidden: int) -> None:
+    """Survey the scan. `hidden` has a bit for each known border that is out of sight."""
+    start, stop = round(pixels.view_left), round(pixels.view_right)
+    borders.surveyed = borders.scans
+    roughness = measure_roughness(work, start, stop)
+    first = borders.scans < FIRST_SCANS
+    borders.roughness += (roughness - borders.roughness) * (1.0 if first else 0.25)
+    if first:
+        borders.sides[0].found = borders.sides[1].found = False
+        borders.contrast = 0.0
+    survey(borders.seen, work, start, stop, borders.roughness)
+    seen = borders.seen[0] if borders.seen[0].contrast > borders.seen[1].contrast else borders.seen[1]
+    if seen.found and _is_strip(borders, stop - start) and _adopt(borders, start, stop, hidden):
+        borders.arriving = ARRIVAL_SCANS
+    elif (
+        hidden and not seen.found and not borders.absent and borders.sides[0].age + borders.sides[1].age < 64
+    ):
+        borders.sides[0].found = borders.sides[1].found = False  # it was only a patch
+        borders.contrast, borders.arriving = 0.0, 1
+
+
+@helper(inline=True)
+def strip_span(borders: Any, pixels: Any, margin: float) -> tuple[float, float]:
+    """Where the strip is, less `margin` times each border's reach."""
+    left, right = borders.sides[0], borders.sides[1]
+    start = left.place + margin * left.reach if left.found else pixels.view_left
+    stop = right.place - margin * right.reach if right.found else pixels.view_right
+    if stop - start < 1.0:
+        start = min(max((start + stop - 1.0) / 2, 0.0), pixels.width - 1.0)
+        stop = start + 1.0
+    return start, stop
+
+
+@helper
+def _is_gone(borders: Any, pixels: Any, work: Table) -> bool:
+    """Whether the floor shows where the strip was. If the two differed little, it was no floor after all."""
+    start, stop = strip_span(borders, pixels, 0.0)
+    gone = (
+        mean_between(pixels, work, int(start), math.ceil(stop))
+        < borders.floor + GONE_SHARE * borders.contrast
+    )
+    if gone and borders.contrast < min(20 * borders.roughness, borders.stark):
+        borders.sides[0].found = borders.sides[1].found = gone = False
+        borders.contrast = 0.0
+    return gone
+
+
+@helper(inline=True)
+def follow_borders(borders: Any, pixels: Any, work: Table) -> int:
+    """Take the working row, and return its condition."""
+    left, right, width = borders.sides[0], borders.sides[1], pixels.width
+    hidden = 0
+    if left.found and not _track(left, 1, pixels, work):
+        hidden = 1
+    if right.found and not _track(right, -1, pixels, work):
+        hidden += 2
+    mean = mean_between(pixels, work, 0, width)
+    ends = 0.0 if left.found else work[ROW, 0] + work[ROW, width - 1] - 2 * mean
+    jump = max(8 * borders.roughness, 0.15 * borders.contrast)
+    waited = borders.scans - borders.surveyed
+    if hidden:
+        due = borders.hidden < 2 or waited >= SURVEY_PAUSE_SCANS * (1 if borders.hidden < 32 else 4)
+    else:
+        due = waited >= SURVEY_EVERY_SCANS and (not left.found or left.thin or right.thin)
+    if left.found and (borders.absent or hidden == 3 or (hidden and (left.thin or right.thin))):
+        was_absent, borders.absent = borders.absent, _is_gone(borders, pixels, work)
+        if was_absent and not borders.absent and borders.hidden > LOST_SCANS:
+            due, borders.arriving = True, ARRIVAL_SCANS
+    elif left.found and not hidden:
+        clearer = left if left.contrast > right.contrast else right
+        borders.floor += (clearer.floor - borders.floor) / 256
+        borders.contrast += (clearer.contrast - borders.contrast) / 256
+    jumped = abs(mean - borders.mean) > jump or abs(ends - borders.ends) > 2 * jump
+    if due or borders.scans < FIRST_SCANS or (jumped and waited >= SURVEY_PAUSE_SCANS):
+        borders.mean, borders.ends = mean, ends
+        _look_again(borders, pixels, work, hidden)
+    borders.hidden = borders.hidden + 1 if hidden else 0
+    borders.scans += 1
+    if borders.arriving > 0 and not borders.absent:
+        borders.arriving -= 1
+        return ARRIVING
+    return NO_STRIP if borders.absent else STRIP

@@ -1,0 +1,124 @@
+"""Takes short patches, such as drops and roll marks, out of the zones, and reports those that are spots.
+
+Each zone has a running level. A value far from it is a patch if the zone comes back within the look-ahead,
+and is then replaced by the level. If it does not come back, the level moves at once. So a step keeps its
+exact place, and ordinary noise is not touched, as it would be by a running median. Values that stray to the
+other side of the level are another patch, and say nothing about coming back.
+
+A zone's noise is the mean of the smaller of two differences taken some scans apart, since a patch seldom
+spoils both.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from coilscan.kernels.compile import helper
+from coilscan.kernels.detection.layout import ZONES, Table, record
+from coilscan.kernels.lanes import LANES, cast, count, highest, load, store, total, where
+
+LOOK_AHEAD_SCANS = 8
+AHEAD_ROWS = 16
+PATCH_NOISES = 6.5
+"""In units of the noise as measured here, which is about 0.55 deviations."""
+SPOT_NOISES = 13.0
+FULL_WIDTH_ZONES = 28
+NOISE_SCANS = 128
+
+# Rows of the levels. TAKEN is what was taken out of the latest scan.
+LEVEL, NOISE, TAKEN = range(3)
+
+PATCHES = record(
+    tables={"ahead": (AHEAD_ROWS, ZONES), "levels": (3, ZONES)},
+    whole="delay scans spot_start spot_stop",
+    real="polarity depth",
+)
+
+
+@helper
+def _begin(patches: Any, tick: int) -> None:
+    """Start from the middle of what lies ahead, so that the first scan may itself be a patch."""
+    for column in range(0, ZONES, LANES):
+        now = load(patches.ahead, (tick - patches.delay) % AHEAD_ROWS, column)
+        a = load(patches.ahead, (tick - patches.delay // 2) % AHEAD_ROWS, column)
+        b = load(patches.ahead, tick % AHEAD_ROWS, column)
+        a, b = where(a == a, a, now), where(b == b, b, now)
+        store(patches.levels, LEVEL, column, max(min(a, b), min(max(a, b), now)))
+        summed = used = largest = second = cast(0.0, now)
+        for age in range(patches.delay):
+            a = load(patches.ahead, (tick - age) % AHEAD_ROWS, column)
+            change = abs(a - load(patches.ahead, (tick - age - 1) % AHEAD_ROWS, column))
+            used += cast(change == change, now)
+            change = where(change == change, change, 0.0)
+            summed, largest, second = summed + change, max(largest, change), max(second, min(largest, change))
+        # The two largest differences may be those of a patch.
+        store(patches.levels, NOISE, column, max(summed - largest - second, 0.0) / max(used - 2.0, 1.0))
+    pooled = total(load(patches.levels, NOISE, 0) + load(patches.levels, NOISE, LANES)) / ZONES
+    for column in range(0, ZONES, LANES):
+        store(patches.levels, NOISE, column, max(load(patches.levels, NOISE, column), pooled))
+
+
+@helper(inline=True)
+def _settled(patches: Any, tick: int, column: int, level: Any, away: Any, gate: Any) -> Any:
+    """The level, moved as far as all of the look-ahead agrees."""
+    side = where(away < 0.0, cast(-1.0, away), 1.0)
+    nearest, seen, other_side = abs(away), cast(0.0, away), gate * -1.0
+    for age in range(patches.delay):
+        ahead = (load(patches.ahead, (tick - age) % AHEAD_ROWS, column) - level) * side
+        nearest = min(nearest, where(ahead >= other_side, ahead, math.inf))
+        seen += cast(ahead >= other_side, away)
+    lasting = (seen * 2.0 >= patches.delay) & (abs(away) > gate)
+    return where(lasting, level + max(nearest, 0.0) * side, level)
+
+
+@helper(inline=True)
+def remove_patches(patches: Any, tick: int, out: Table, slot: int) -> int:
+    """Clean the zones that came `delay` ticks ago into out[slot], and return how many were patches."""
+    if patches.scans == 0:
+        _begin(patches, tick)
+    patches.scans += 1
+    gain, found = np.float32(1.0) / np.float32(min(patches.scans + 6, NOISE_SCANS)), 0
+    for column in range(0, ZONES, LANES):
+        values = load(patches.ahead, (tick - patches.delay) % AHEAD_ROWS, column)
+        level, noise = load(patches.levels, LEVEL, column), load(patches.levels, NOISE, column)
+        away, gate = values - level, noise * PATCH_NOISES
+        later = load(patches.ahead, (tick - patches.delay * 3 // 4) % AHEAD_ROWS, column)
+        sample = abs(load(patches.ahead, tick % AHEAD_ROWS, column) - later)
+        sample = min(where(sample == sample, sample, noise), abs(away))
+        sample = where(noise > 0.0, min(sample, noise * 8.0), sample)
+        store(patches.levels, NOISE, column, noise + (sample - noise) * gain)
+        kept = values
+        if count(abs(away) > gate):
+            level = _settled(patches, tick, column, level, away, gate)
+            patch = abs(values - level) > gate
+            kept = where(patch, level, values)
+            found += count(patch)
+        store(patches.levels, TAKEN, column, values - kept)
+        store(patches.levels, LEVEL, column, level + (kept - level) * 0.125)
+        store(out, slot, column, kept)
+    return found
+
+
+@helper
+def classify(patches: Any) -> tuple[float, float, int]:
+    """What the latest patches amount to: a depth, how many noises that is, and the zone where it is hottest.
+
+    The zone is -1 if they span the strip. The depth is 0 if they are cold and do not: a drop.
+    """
+    hot = cold = 0
+    summed, clearness, hottest = 0.0, 0.0, 0.0
+    for column in range(0, ZONES, LANES):
+        taken = load(patches.levels, TAKEN, column) * patches.polarity
+        noise = max(load(patches.levels, NOISE, column), 1e-30)
+        hot, cold = hot + count(taken > 0.0), cold + count(taken < 0.0)
+        summed += total(taken)
+        clearness = max(clearness, highest(taken / noise))
+        hottest = max(hottest, highest(taken))
+    if max(hot, cold) >= FULL_WIDTH_ZONES:
+        noise = total(load(patches.levels, NOISE, 0) + load(patches.levels, NOISE, LANES))
+        return summed / max(hot, cold), abs(summed) / max(noise, 1e-30), -1
+    zone = 0
+    while hot and patches.levels[TAKEN, zone] * patches.polarity < hottest:
+        zone += 1
+    return hottest, clearness, zone

@@ -1,0 +1,89 @@
+"""Turns a fitted ramp or pulse into what it means across the strip."""
+
+import math
+from typing import Any
+
+from coilscan.kernels.compile import helper
+from coilscan.kernels.detection.fitting import FIT, mean_zones
+from coilscan.kernels.detection.layout import PASSING, REPORTS, SPOT, ZONES, Table, record, report
+from coilscan.kernels.lanes import LANES, count, highest, load, lowest, store, total, where
+
+LONG_PATCH_SCANS = 32
+"""A cold patch that lasts longer is no drop, and is reported even if it is narrow."""
+
+MOVEMENT_MARGIN = 1.4
+FAINTEST_GRAINS, FAINTEST_MOVING_GRAINS = 0.45, 1.0
+
+# Rows of a bench's patterns. ALONG holds the weights that collapse the zones.
+BEFORE, AFTER, CHANGE, ALONG, KEPT = range(5)
+
+BENCH = record(
+    tables={"patterns": (5, ZONES)}, parts={"ramp": FIT, "pulse": FIT, "reports": REPORTS}, real="polarity"
+)
+
+
+@helper(inline=True)
+def dot(first: Table, first_row: int, second: Table, second_row: int) -> float:
+    """The mean over the zones of the product of two patterns."""
+    low = load(first, first_row, 0) * load(second, second_row, 0)
+    return total(low + load(first, first_row, LANES) * load(second, second_row, LANES)) / ZONES  # type: ignore[no-any-return]
+
+
+@helper(inline=True)
+def copy_pattern(source: Table, source_row: int, target: Table, target_row: int) -> None:
+    for column in range(0, ZONES, LANES):
+        store(target, target_row, column, load(source, source_row, column))
+
+
+@helper
+def measure_change(bench: Any, zones: Table, start: int, begin: int, end: int, stop: int) -> float:
+    """Set CHANGE to the mean from `end` to `stop` less that from `start` to `begin`. Returns its size."""
+    mean_zones(zones, start, begin, bench.patterns, BEFORE)
+    mean_zones(zones, end, stop, bench.patterns, AFTER)
+    for column in range(0, ZONES, LANES):
+        change = load(bench.patterns, AFTER, column) - load(bench.patterns, BEFORE, column)
+        store(bench.patterns, CHANGE, column, where(change == change, change, 0.0))
+    return math.sqrt(dot(bench.patterns, CHANGE, bench.patterns, CHANGE))
+
+
+@helper
+def is_movement(bench: Any, notes: Table, start: int, begin: int, end: int, stop: int, grain: float) -> bool:
+    """Whether a measured change is too faint, or may be the zones moving over a pattern fixed in the view.
+
+    Part of any cross profile belongs to the scanner, down to each pixel's own offset, and an error in a
+    border shifts all of it. `grain` is a zone's noise in one scan.
+    """
+    left = right = 0.0
+    for scan in range(start, stop):
+        note = notes[scan & (len(notes) - 1)]
+        share = -1 / (begin - start) if scan < begin else (scan >= end) / (stop - end)
+        left, right = left + share * note.start, right + share * note.stop
+    zone_pixels, patterns = (note.stop - note.start) / ZONES, bench.patterns
+    whole = unexplained = peak = 0.0
+    for zone in range(ZONES):
+        place = zone + (left + (right - left) * (zone + 0.5) / ZONES) / zone_pixels
+        below = min(max(math.floor(place), 0), ZONES - 2)
+        slope = patterns[BEFORE, below + 1] - patterns[BEFORE, below]
+        shifted = MOVEMENT_MARGIN * (
+            patterns[BEFORE, below] + slope * (place - below) - patterns[BEFORE, zone]
+        )
+        change = patterns[CHANGE, zone]
+        whole += patterns[ALONG, zone] * change
+        unexplained += patterns[ALONG, zone] * (
+            change - min(max(change, min(shifted, 0.0)), max(shifted, 0.0))
+        )
+        if 0 < zone < ZONES - 1:
+            peak = max(peak, abs(patterns[CHANGE, zone - 1] + change + patterns[CHANGE, zone + 1]) / 3)
+    faintest = FAINTEST_MOVING_GRAINS if abs(left) + abs(right) > 0.3 else FAINTEST_GRAINS
+    return peak < faintest * grain or unexplained * whole < 0.4 * whole * whole
+
+
+@helper
+def report_pulse(bench: Any, tick: int, start: int, stop: int) -> None:
+    """Report the pulse whose pattern is in CHANGE: as a spot, unless it is cold, narrow and brief."""
+    low, high = load(bench.patterns, CHANGE, 0), load(bench.patterns, CHANGE, LANES)
+    least, most, mean = lowest(min(low, high)), highest(max(low, high)), total(low + high) / ZONES
+    peak = most if most > -least else least
+    full_width = count(low / peak > 0.4) + count(high / peak > 0.4) >= ZONES - 4
+    spot = full_width or peak * bench.polarity > 0 or stop - start > LONG_PATCH_SCANS
+    report(bench.reports, SPOT if spot else PASSING, tick, start, start, stop, mean if full_width else peak)
