@@ -77,7 +77,9 @@ def _is_strip(borders: Any, view: int) -> bool:
         return clear >= 25  # type: ignore[no-any-return]
     if stark:
         return clear >= 15 and (share >= 0.2 or (share >= 0.04 and clear >= 40))  # type: ignore[no-any-return]
-    return 35 <= clear <= 1000 and share >= 0.45 and left.found != 0 and right.found != 0  # type: ignore[no-any-return]
+    floor = left.floor if left.contrast > right.contrast else right.floor
+    risen = left.found and right.found and borders.mean < floor + 0.35 * contrast
+    return 40 <= clear <= 1000 and share >= 0.45 and risen != 0  # type: ignore[no-any-return]
 
 
 @helper
@@ -92,11 +94,12 @@ def _adopt(borders: Any, start: int, stop: int, hidden: int) -> bool:
     for index in range(2):
         side, found = old[index], seen[index]
         if found.found and found.contrast >= 0.1 * clearer.contrast:
-            if (
-                afresh
-                or hidden >> index & 1
-                or (side.thin and not found.thin and abs(found.place - side.place) > 1)
-            ):
+            if hidden >> index & 1:
+                better = found.contrast > 0.5 * side.contrast or borders.hidden > 4 * LOST_SCANS
+            else:
+                clearer_now = found.contrast > 1.5 * side.contrast or (side.thin and not found.thin)
+                better = clearer_now and abs(found.place - side.place) > side.reach / 2
+            if afresh or better:
                 side.place, side.reach = found.place, max(found.reach, clearer.reach * found.thin)
                 side.floor = clearer.floor if found.thin else found.floor
                 side.contrast = found.floor + found.contrast - side.floor
@@ -172,7 +175,7 @@ def follow_borders(borders: Any, pixels: Any, work: Table) -> int:
     if hidden:
         due = borders.hidden < 2 or waited >= SURVEY_PAUSE_SCANS * (1 if borders.hidden < 32 else 4)
     else:
-        due = waited >= SURVEY_EVERY_SCANS and (not left.found or left.thin or right.thin)
+        due = waited >= SURVEY_EVERY_SCANS
     if left.found and (borders.absent or hidden == 3 or (hidden and (left.thin or right.thin))):
         was_absent, borders.absent = borders.absent, _is_gone(borders, pixels, work)
         if was_absent and not borders.absent and borders.hidden > LOST_SCANS:
@@ -183,8 +186,8 @@ def follow_borders(borders: Any, pixels: Any, work: Table) -> int:
         borders.contrast += (clearer.contrast - borders.contrast) / 256
     jumped = abs(mean - borders.mean) > jump or abs(ends - borders.ends) > 2 * jump
     if due or borders.scans < FIRST_SCANS or (jumped and waited >= SURVEY_PAUSE_SCANS):
-        borders.mean, borders.ends = mean, ends
         _look_again(borders, pixels, work, hidden)
+        borders.mean, borders.ends = mean, ends
     borders.hidden = borders.hidden + 1 if hidden else 0
     borders.scans += 1
     if borders.arriving > 0 and not borders.absent:

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from coilscan.kernels.compile import helper, step
-from coilscan.kernels.detection.fitting import collapse, fit_pulse, fit_ramp, mean_zones
+from coilscan.kernels.detection.fitting import collapse, fit_pulse, fit_ramp
 from coilscan.kernels.detection.gradients import (
     GRADIENTS,
     NEWEST,
@@ -51,9 +51,7 @@ from coilscan.kernels.detection.layout import (
 from coilscan.kernels.detection.patches import LOOK_AHEAD_SCANS
 from coilscan.kernels.detection.standstill import STANDSTILL_SCANS
 from coilscan.kernels.detection.verdicts import (
-    AFTER,
     ALONG,
-    BEFORE,
     BENCH,
     CHANGE,
     KEPT,
@@ -62,6 +60,7 @@ from coilscan.kernels.detection.verdicts import (
     is_movement,
     measure_change,
     report_pulse,
+    wipe,
 )
 
 # Lengths in blocks, of which sixteen make an operator.
@@ -74,6 +73,7 @@ FIT_DEVIATIONS = 5.0
 """How clear a fit must be against its own residuals."""
 BEND_VARIANCES = 6.0
 """How much better than a straight line it must fit, or it is drift."""
+TAIL_SHARE = 0.25
 ALERT_CLEARNESS = 2.0
 PULSES_A_SCAN = 3
 
@@ -111,7 +111,7 @@ def _was_pulse(
     state: Any, history: Table, notes: Table, series: Table, start: int, stop: int, tick: int
 ) -> bool:
     """If the series that was just fitted is a pulse rather than a ramp, report it, wipe it and go back."""
-    bench, pulse, mask = state.bench, state.bench.pulse, len(history) - 1
+    bench, pulse = state.bench, state.bench.pulse
     fit_pulse(pulse, series, stop - start, state.longest_spot)
     if pulse.gain <= max(bench.ramp.gain, FIT_DEVIATIONS**2 * pulse.noise) or state.pulses >= PULSES_A_SCAN:
         return False
@@ -123,15 +123,7 @@ def _was_pulse(
         state.spot_stop = end
     skirt = 1 + (end - begin) // 4
     first, after = max(begin - skirt, (start + begin + 1) // 2), min(end + skirt, (end + stop) // 2)
-    mean_zones(history, start, first, bench.patterns, BEFORE)
-    mean_zones(history, after, stop, bench.patterns, AFTER)
-    for scan in range(first, after):
-        copy_pattern(
-            bench.patterns,
-            BEFORE if 2 * scan < first + after or stop - after < 16 else AFTER,
-            history,
-            scan & mask,
-        )
+    wipe(bench, history, start, first, after, stop)
     restart(state.gradients, start)
     state.candidate.open = False
     return True
@@ -159,6 +151,15 @@ def _release(state: Any, history: Table, notes: Table, series: Table, stop: int,
     return True
 
 
+@helper(inline=True)
+def _adjoins(state: Any, begin: int, end: int) -> bool:
+    """Whether a ramp is so near the last change that one may be the rounded foot or tail of the other."""
+    earlier = state.change
+    return (
+        begin - earlier.end < 2 * state.gradients.block + max(earlier.end - earlier.begin, end - begin) // 2
+    )  # type: ignore[no-any-return]
+
+
 @helper
 def _is_change(state: Any, notes: Table, start: int, stop: int, size: float) -> bool:
     """Whether the ramp on the bench is more than noise, drift or an earlier one's tail."""
@@ -171,11 +172,15 @@ def _is_change(state: Any, notes: Table, start: int, stop: int, size: float) -> 
     steady = max(state.delay + block // 2, block, width // 4)
     if min(after, 2 * _travel(notes, start + ramp.end, stop)) < steady:
         return False
-    if earlier.size == 0:
-        return min(before, 2 * _travel(notes, start, start + ramp.begin)) >= steady  # type: ignore[no-any-return]
-    alike = abs(dot(state.bench.patterns, CHANGE, state.held_change, 0)) > 0.7 * size * earlier.size
-    close = start + ramp.begin - earlier.end < block + (earlier.end - earlier.begin + width) // 2
-    return not (alike and close and size < 0.3 * earlier.size)
+    if earlier.size == 0 or width < steady:
+        before = min(before, 2 * _travel(notes, start, start + ramp.begin))
+        if before < steady:
+            return False
+    patterns = state.bench.patterns
+    lesser = abs(dot(patterns, ALONG, patterns, CHANGE)) < TAIL_SHARE * abs(
+        dot(patterns, ALONG, state.held_change, 0)
+    )
+    return not (earlier.size > 0 and lesser and _adjoins(state, start + ramp.begin, start + ramp.end))
 
 
 @helper
@@ -187,7 +192,7 @@ def _fit(state: Any, history: Table, series: Table, start: int, stop: int) -> tu
 
 @helper
 def _dismiss(state: Any, notes: Table, end: int, stop: int, tick: int) -> None:
-    """Go over the candidate's scans again with the shorter box-cars alone: it may have hidden a sharp change."""
+    """Go over the candidate's scans again with shorter box-cars alone: it may have hidden a step."""
     candidate, gradients = state.candidate, state.gradients
     report(state.bench.reports, PASSING, tick, _tick(notes, candidate.start), 0, _tick(notes, stop - 1), 0.0)
     for scale in range(candidate.scale, SCALES):
@@ -213,7 +218,7 @@ def _examine(
         begin, end = _fit(state, history, series, start, stop)
         if _was_pulse(state, history, notes, series, start, stop, tick):
             return
-        if along == _FIRST or begin <= candidate.opened:
+        if along == _FIRST or begin <= candidate.opened + (end - begin) // 3:
             break
         # This began after the alarm, so a stronger change has followed the one that raised it.
         stop, final = begin, True
@@ -227,9 +232,8 @@ def _examine(
 
     # The gradient that gave the pattern saw few scans. All of them give a better one.
     measure_change(bench, history, max(start, begin - reach), begin, end, min(stop, end + reach))
-    direction(
-        gradients, min(candidate.scale + 1, OPERATOR_SCALE), bench.patterns, CHANGE, bench.patterns, ALONG
-    )
+    scale = min(candidate.scale + 1, OPERATOR_SCALE)
+    direction(gradients, scale, bench.patterns, CHANGE, bench.patterns, ALONG)
     begin, end = _fit(state, history, series, start, stop)
     first, after = max(start, begin - reach), min(stop, end + reach)
     size = measure_change(bench, history, first, begin, end, after)
@@ -242,6 +246,9 @@ def _examine(
             candidate.open, candidate.opened, candidate.due = True, seen, seen
         return
     copy_pattern(bench.patterns, CHANGE, bench.patterns, KEPT)
+    if change.held and _adjoins(state, begin, end):
+        foot = dot(state.directions, _HELD, state.held_change, 0)
+        change.held = not 0 < foot < TAIL_SHARE * dot(state.directions, _HELD, bench.patterns, KEPT)
     if change.held and not _release(state, history, notes, series, seen, tick):
         return
     change.held, change.start, change.begin, change.end = True, start, begin, end
@@ -295,7 +302,7 @@ def _advance(state: Any, history: Table, notes: Table, series: Table, tick: int,
                 if candidate.clearness == 0.0:
                     copy_pattern(state.directions, _BEST, state.directions, _FIRST)
                 candidate.clearness, candidate.scale = state.clearness, clearest
-            if state.clearness > ALERT_CLEARNESS and clearest > 0 and not candidate.alerted:
+            if state.clearness > ALERT_CLEARNESS and clearest > 0 and not candidate.alerted and not wary:
                 candidate.alerted = True
                 report(state.bench.reports, ALERT, tick, 0, _tick(notes, (centre + stop) // 2 - 1), 0, 0.0)
             if stop < candidate.due:

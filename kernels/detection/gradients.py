@@ -27,8 +27,8 @@ KEPT_BLOCKS = 128
 CLEAR_DEVIATIONS = 5.6
 PRIOR_SAMPLES = 3.0
 MEMORY_SAMPLES = 100.0
-UNCERTAINTY_SAMPLES = 6.0
-FAINTEST_SHARE_OF_NOISE = 0.03
+UNCERTAINTY_SAMPLES = 4.0
+FAINTEST_SHARE_OF_NOISE = 0.05
 """No gradient is trusted more finely than this share of a zone's noise from scan to scan."""
 
 # Rows of the scratch tables.
@@ -102,7 +102,7 @@ def _learn_from_scans(gradients: Any, zones: Table, first: int, stop: int) -> No
 def _assess_noise(gradients: Any) -> None:
     """From what has been measured, the precision of each gradient and the threshold that it amounts to."""
     narrow = load(gradients.measured, SCALES, 2 * LANES) + load(gradients.measured, SCALES, 3 * LANES)
-    gradients.grain = np.sqrt(total(narrow) * 2)
+    gradients.grain = np.sqrt(total(narrow))
     least, squares = (
         max(least_variance(gradients.size), (FAINTEST_SHARE_OF_NOISE * gradients.grain) ** 2 / ZONES),
         0.0,
@@ -112,7 +112,7 @@ def _assess_noise(gradients: Any) -> None:
         shorter = max(load(gradients.measured, SCALES, column), least_variance(gradients.size))
         white = shorter
         # Drift and the noise of whole scans make the level the likeliest to grow.
-        least_growth = where(lane_numbers() + column < 1, cast(1.8, shorter), 1.15)
+        least_growth = where(lane_numbers() + column < 1, cast(1.5, shorter), 1.15)
         growth = least_growth * 1.3
         for scale in range(SCALES):
             half, samples = SPANS_BLOCKS[scale] * gradients.block / 2, gradients.samples[scale]
@@ -230,13 +230,14 @@ def learn(gradients: Any, stop: int, wary: bool) -> None:
         while end <= until:
             worth = 0.8 * stride / span
             samples = gradients.samples[scale] = min(gradients.samples[scale] + worth, MEMORY_SAMPLES)
+            limit = 10.0 * (samples + PRIOR_SAMPLES) / (samples + PRIOR_SAMPLES + UNCERTAINTY_SAMPLES)
             for column in range(0, CHANNELS, LANES):
                 gradient, variance = (
                     _gradient(gradients, end, span, span, column),
                     load(gradients.measured, scale, column),
                 )
                 square = min(
-                    gradient * gradient, cast(20.0, gradient) / load(gradients.precision, scale, column)
+                    gradient * gradient, cast(limit, gradient) / load(gradients.precision, scale, column)
                 )
                 store(gradients.measured, scale, column, variance + (square - variance) * (worth / samples))
             gradients.learnt[scale] = gradients.start + end * block

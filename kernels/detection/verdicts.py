@@ -11,8 +11,9 @@ from coilscan.kernels.lanes import LANES, count, highest, load, lowest, store, t
 LONG_PATCH_SCANS = 32
 """A cold patch that lasts longer is no drop, and is reported even if it is narrow."""
 
+NEAR_SCANS = 12
 MOVEMENT_MARGIN = 1.4
-FAINTEST_GRAINS, FAINTEST_MOVING_GRAINS = 0.45, 1.0
+FAINTEST_GRAINS, FAINTEST_MOVING_GRAINS = 0.7, 1.3
 
 # Rows of a bench's patterns. ALONG holds the weights that collapse the zones.
 BEFORE, AFTER, CHANGE, ALONG, KEPT = range(5)
@@ -54,6 +55,8 @@ def is_movement(bench: Any, notes: Table, start: int, begin: int, end: int, stop
     border shifts all of it. `grain` is a zone's noise in one scan.
     """
     left = right = 0.0
+    near = NEAR_SCANS + (end - begin) // 4
+    start, stop = max(start, begin - near), min(stop, end + near)
     for scan in range(start, stop):
         note = notes[scan & (len(notes) - 1)]
         share = -1 / (begin - start) if scan < begin else (scan >= end) / (stop - end)
@@ -76,6 +79,23 @@ def is_movement(bench: Any, notes: Table, start: int, begin: int, end: int, stop
             peak = max(peak, abs(patterns[CHANGE, zone - 1] + change + patterns[CHANGE, zone + 1]) / 3)
     faintest = FAINTEST_MOVING_GRAINS if abs(left) + abs(right) > 0.3 else FAINTEST_GRAINS
     return peak < faintest * grain or unexplained * whole < 0.4 * whole * whole
+
+
+@helper
+def wipe(bench: Any, zones: Table, start: int, begin: int, end: int, stop: int) -> None:
+    """Replace a pulse by a blend of the strip around it. A change that lies under it keeps its place."""
+    patterns, size = bench.patterns, measure_change(bench, zones, start, begin, end, stop)
+    for scan in range(begin, end):
+        slot, progress = scan & (len(zones) - 1), 0.0
+        for column in range(0, ZONES, LANES):
+            change = load(patterns, CHANGE, column)
+            moved = (load(zones, slot, column) - load(patterns, BEFORE, column)) * change
+            progress += total(min(max(moved, 0.0), change * change))
+        share = progress / max(size * size * ZONES, 1e-300)
+        for column in range(0, ZONES, LANES):
+            store(
+                zones, slot, column, load(patterns, BEFORE, column) + load(patterns, CHANGE, column) * share
+            )
 
 
 @helper
