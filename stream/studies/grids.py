@@ -71,7 +71,7 @@ def scale_of(case: Case) -> Scale:
     blocks = [np.empty(0)]
     for start in range(0, scans, _BLOCK_SCANS):
         block = slice(start, start + _BLOCK_SCANS)
-        segmenter.push(coil.samples[block], None if coil.distance is None else coil.distance[block])
+        segmenter.feed(coil.samples[block], None if coil.distance is None else coil.distance[block])
         blocks.append(segmenter.trace[:, _PROJECTION].copy())
     projection = np.concatenate(blocks)
     projection = projection[np.isfinite(projection)]
