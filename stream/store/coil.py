@@ -51,7 +51,9 @@ class Coil:
     def celsius(self, start: int = 0, stop: int | None = None) -> NDArray[np.float64]:
         """A copy of some scans in °C, with NaN wherever there is no reading."""
         samples = self.samples[start:stop]
-        values: NDArray[np.float64] = samples.astype(np.float64) * self.scale + self.offset
+        with np.errstate(all="ignore"):  # whatever overflows is no reading
+            values: NDArray[np.float64] = np.multiply(samples, self.scale, dtype=np.float64, casting="unsafe")
+            values += self.offset
         values[~np.isfinite(values)] = np.nan
         if self.no_reading is not None:
             values[samples == self.no_reading] = np.nan

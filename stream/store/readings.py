@@ -75,7 +75,7 @@ def blank_dead_pixels(coil: Coil, options: ReadOptions) -> Coil:
     note = f"{counted(int(dead.sum()), 'pixel')} always 0, taken as no reading (number {numbers})"
     coil = replace(coil, notes=(*coil.notes, note))
     if not (samples.flags.writeable and samples.dtype.kind == "f"):
-        if coil.no_reading in (None, 0) and all(block[:, ~dead].all() for block in blocks):
+        if coil.no_reading in (None, 0) and all((block[:, ~dead] != 0).all() for block in blocks):
             return replace(coil, no_reading=0)
         check_shape(*samples.shape)
         samples = samples.astype(np.result_type(samples.dtype, np.float32))

@@ -6,6 +6,7 @@ Set NUMBA_BOUNDSCHECK=1 to catch the latter reading out of bounds.
 
 import contextlib
 import io
+import re
 import sys
 import tempfile
 import zipfile
@@ -21,8 +22,9 @@ from coilscan.stream.store.tables import digits  # noqa: F401
 with atheris.instrument_imports(include=["coilscan.stream"]):
     from coilscan.stream.errors import InputError
     from coilscan.stream.store.coil import Coil
-    from coilscan.stream.store.files import describe, write_coil
+    from coilscan.stream.store.files import describe, read_coil, write_coil
     from coilscan.stream.store.marks import read_marks
+    from coilscan.stream.store.options import ReadOptions
     from coilscan.stream.store.tables import workbook  # noqa: F401
     from support.files import FILES, PLAIN, read, save
 
@@ -57,6 +59,12 @@ def seeds(kind, folder):
     ]
 
 
+def lines_are_rows(data):
+    """If not, the two readers sample different rows, and may find different faults first."""
+    lines = data.replace(b"\r\n", b"\n").split(b"\n")
+    return not any(b"\r" in re.sub(rb'(?<![^,;])"[^"\r]*"', b"", line).replace(b'"', b"\r") for line in lines)
+
+
 def attempt(data):
     options, content = OPTIONS[len(data) % len(OPTIONS)], data
     # A checksum stops nearly every changed archive, so most inputs go into a sound one.
@@ -67,7 +75,12 @@ def attempt(data):
         content = zipped(members(FOLDER / "seed.npz") | {f"{name}.npy": data})
     path = save(FOLDER, content, "a." + {"text": "csv", "marks": "csv"}.get(KIND, KIND))
     with contextlib.suppress(InputError):
-        read_marks(path) if KIND == "marks" else describe(read(path, **options))
+        if KIND == "marks":
+            read_marks(path)
+        elif KIND == "text" and lines_are_rows(data):
+            describe(read(path, **options))
+        else:
+            describe(read_coil(path, ReadOptions(**options)))
 
 
 if __name__ == "__main__":

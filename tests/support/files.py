@@ -38,7 +38,7 @@ def read(path, **options):
     with mock.patch.object(grid, "LARGE_BYTES", 0):
         large = _outcome(path, ReadOptions(**options))
     if isinstance(small, InputError) or isinstance(large, InputError):
-        assert str(small) == str(large)
+        assert str(small) == str(large), (small, large)
         raise small
     assert small.samples.tobytes() == large.samples.tobytes()
     assert small.notes == large.notes

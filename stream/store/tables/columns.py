@@ -6,6 +6,7 @@ could be one more pixel, the user is asked. Without headings every column of num
 first one that counts the rows.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -135,7 +136,11 @@ def _refuse_loose_headings(grid: Grid, layout: Layout) -> None:
         others = sum(bool(_OTHER_QUANTITY.search(word[:_LONGEST_HEADING].lower())) for word in words)
         labels = sum(kind in (Kind.TIME, Kind.TEXT) for kind in layout.kinds)
         titled = grid.separator == " " and not any(re.search(r"\[|\d", word) for word in words)
-        if others > labels and len(words) > max(2, layout.least_cells / 2) and not titled:
+        # "Time, Speed, Temperature", the last merged over all the pixels.
+        merged = (
+            len(words) > 2 and len(row.cells) == len(layout.kinds) and words == [*row.cells[: len(words)]]
+        )
+        if others > labels and (merged or len(words) > max(2, layout.least_cells / 2)) and not titled:
             raise InputError(
                 f"the headings on {grid.place(row)} do not line up with the {len(layout.kinds)} cells "
                 "of a scan: name the pixels with --columns"
@@ -165,7 +170,8 @@ def _headed_pixels(layout: Layout, headings: list[str], numeric: list[int]) -> l
     if not family:
         return strangers
     readings = [rough_value(row.cells[at]) for row in layout.probe for at in family] if strangers else []
-    low, high = np.fmin.reduce([*readings, np.inf]), np.fmax.reduce([*readings, -np.inf])
+    readings = list(filter(math.isfinite, readings))
+    low, high = min(readings, default=math.inf), max(readings, default=-math.inf)
     for at in strangers:
         values = [rough_value(row.cells[at]) for row in layout.probe if kind_of(row.cells[at]) is Kind.NUMBER]
         alike = all(low - abs(low) / 2 <= value <= high + abs(high) / 2 for value in values)

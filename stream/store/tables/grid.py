@@ -105,7 +105,9 @@ class LineGrid(Grid):
             count += len(starts[-1])
             if count > MAX_LINES:
                 raise InputError(f"has more than {MAX_LINES:,} lines, the limit for a text file")
-        self.starts = np.concatenate([*starts, [len(data) + 1]])
+        if data[-1:].tolist() != [ending]:
+            starts.append(np.array([len(data) + 1]))
+        self.starts = np.concatenate(starts)
         """Line i is data[starts[i] : starts[i + 1] - 1]."""
 
     def __len__(self) -> int:
@@ -127,7 +129,7 @@ class LineGrid(Grid):
 
     def probe_lines(self) -> list[str]:
         """Chosen by their bytes, so that long lines of readings outweigh titles."""
-        spots = np.linspace(0, len(self.data) - 1, _PROBED_ROWS)
+        spots = np.linspace(0, max(len(self.data) - 1, 0), _PROBED_ROWS)
         lines = dict.fromkeys(np.searchsorted(self.starts, spots, "right") - 1)
         return [self.text(self.starts[at], self.starts[at + 1] - 1) for at in lines]
 

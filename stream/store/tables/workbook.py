@@ -17,8 +17,10 @@ from coilscan.stream.store.tables.grid import CellGrid, check_cells
 from coilscan.stream.store.tables.reading import read_grid
 from coilscan.stream.text import excerpt, listed
 
-_COLUMN = re.compile(rb"""r\s*=\s*["']([A-Za-z]+)\d""")
-_ROW = re.compile(rb"""r\s*=\s*["'][A-Za-z]*(\d+)""")
+# A cell that is only formatted closes its own tag, and costs nothing.
+_FILLED_CELL = re.compile(
+    rb""" r=["']([A-Za-z]*)(\d+)["'][^<>]{0,200}(?<!/)>(?!<(?:\w+:)?c r=|</(?:\w+:)?row)"""
+)
 _BLOCK_BYTES = 2**20
 _NOTES_SHARE = 0.05
 """A sheet with fewer numbers than this share of the fullest sheet's holds notes, not a second coil."""
@@ -53,10 +55,11 @@ def _check_extent(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
     with archive.open(member) as file:
         text = b""
         while block := file.read(_BLOCK_BYTES):
-            text = text[-64:] + block
-            rows = max([rows, *(int(digits[:12]) for digits in set(_ROW.findall(text)))])
-            columns = max([columns, *map(_column_number, set(_COLUMN.findall(text)))])
-            check_cells(max(rows, 1) * columns)
+            text = text[-256:] + block
+            cells = _FILLED_CELL.findall(text)
+            rows = max([rows, *(int(digits[:12]) for digits in {digits for _, digits in cells})])
+            columns = max([columns, *map(_column_number, {letters for letters, _ in cells})])
+            check_cells(rows * max(columns, 1))
 
 
 def _column_number(letters: bytes) -> int:

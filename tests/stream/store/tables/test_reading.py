@@ -181,6 +181,11 @@ REFUSED = {
         "--columns",
         ({"columns": "2-9"}, PLAIN),
     ),
+    "a merged heading": (
+        "Speed,Temperature,Top,,,,,,\n" + with_column([3] * 120),
+        "--columns",
+        ({"columns": "2-9"}, PLAIN),
+    ),
     "scans in columns": (
         ",".join(f"Scan {n}" for n in range(120)) + "\n" + table(PLAIN.T),
         "--transpose",

@@ -39,6 +39,13 @@ def test_a_stray_cell_in_the_far_corner_is_refused_before_the_library_allocates(
     assert "cells, the limit" in refused(tmp_path / "far.xlsx")
 
 
+def test_formatting_down_to_the_last_row_is_no_data(tmp_path):
+    book = openpyxl.load_workbook(FILES / "workbook.xlsx")
+    book.active["ZZ1048576"].number_format = "0.0"
+    book.save(tmp_path / "formatted.xlsx")
+    same(read(tmp_path / "formatted.xlsx").celsius(), PLAIN)
+
+
 def test_a_workbook_that_unpacks_to_too_much_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "big.xlsx", "w") as archive:
         archive.writestr("xl/worksheets/sheet1.xml", " ")
