@@ -1,0 +1,162 @@
+"""What the pages ask about stored coils. docs/monitor.md lists the addresses.
+
+Each answer is computed on a worker thread, so a large coil holds up no live page.
+"""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from coilscan.kernels.settings import Settings
+from coilscan.stream.config import Config, build
+from coilscan.stream.errors import InputError
+from coilscan.stream.monitor import marking
+from coilscan.stream.monitor.catalog import Catalog, Row, Search, displayable
+from coilscan.stream.monitor.downloads import download
+from coilscan.stream.monitor.frames import pack
+from coilscan.stream.monitor.stored import Changes, Shelf, StoredCoil
+from coilscan.stream.monitor.windows import Window
+from coilscan.stream.outputs.wording import sentence
+from coilscan.stream.store.marks import MarkSheet, find_marks
+from coilscan.stream.wire.messages import Count
+
+Query = TypeVar("Query")
+
+_MAX_EDIT_BYTES = 1 << 20
+
+
+class _Page(Struct):
+    offset: Count = 0
+    limit: Annotated[int, Meta(ge=1, le=500)] = 50
+    expert: str = ""
+
+
+class _Recomputing(Struct):
+    recompute: bool = False
+    length: int | None = None
+    threshold: float | Literal["auto"] | None = None
+
+    @property
+    def changes(self) -> Changes:
+        given = (("length", self.length), ("threshold", self.threshold))
+        return tuple((key, None if value == "auto" else value) for key, value in given if value is not None)
+
+    def as_ran(self, stored: StoredCoil) -> bool:
+        return stored.events is not None and not (self.recompute or self.changes)
+
+
+class _Place(Struct):
+    metres: float
+    tail: bool = False
+
+
+class StoredApi:
+    def __init__(self, catalog: Catalog, config: Config) -> None:
+        self._catalog, self._shelf = catalog, Shelf(config)
+        self._ideals: Path | None = config.given().get("ideals")
+
+    def routes(self) -> list[Route]:
+        parts = [self.window, self.results, self.trace, self.locate, self.marks, self.review, self.unmarked]
+        return [
+            Route("/api/coils", self.search),
+            Route("/api/coils/{key}", self.facts),
+            Route("/api/coils/{key}/marks", self.save, methods=["POST"]),
+            Route("/api/coils/{key}/download/{kind}", self.download),
+            *(Route(f"/api/coils/{{key}}/{part.__name__}", part) for part in parts),
+        ]
+
+    def search(self, request: Request) -> Response:
+        page = _query(request, _Page)
+        rows, unread = self._catalog.search(_query(request, Search))
+        shown = []
+        for row in self._catalog.refreshed(rows[page.offset : page.offset + page.limit]):
+            sheet = self._sheet(row)
+            experts, own = len(sheet.marks) if sheet else 0, marking.marks_of(page.expert, sheet)
+            shown.append(msgspec.structs.asdict(row) | {"experts": experts, "own": own})
+        folders = [displayable(root) for root in self._catalog.roots]
+        return json({"rows": shown, "total": len(rows), "unread": unread, "folders": folders})
+
+    def facts(self, request: Request) -> Response:
+        return json(self._open(request, fresh=True).facts())
+
+    def window(self, request: Request) -> Response:
+        return _frame(self._open(request).window(_query(request, Window)))
+
+    def results(self, request: Request) -> Response:
+        stored, wanted = self._open(request), _query(request, _Recomputing)
+        events = stored.results(wanted.changes, wanted.as_ran(stored))
+        settings = build(Settings, stored.settings | dict(wanted.changes))
+        return json(
+            {
+                "as_ran": wanted.as_ran(stored),
+                "algorithm": settings.algorithm,
+                "length": settings.window,
+                "threshold": settings.threshold,
+                "events": [event | {"text": sentence(event)} for event in events],
+            }
+        )
+
+    def trace(self, request: Request) -> Response:
+        changes = _query(request, _Recomputing).changes
+        return _frame(self._open(request).trace(_query(request, Window), changes))
+
+    def locate(self, request: Request) -> Response:
+        place = _query(request, _Place)
+        return json({"position": self._open(request).locate(place.metres, place.tail)})
+
+    def marks(self, request: Request) -> Response:
+        return json({"marks": marking.own_marks(self._open(request), _query(request, marking.Expert).expert)})
+
+    async def save(self, request: Request) -> Response:
+        if not 0 < int(request.headers.get("content-length", 0)) <= _MAX_EDIT_BYTES:
+            raise InputError(f"an edit needs a Content-Length of at most {_MAX_EDIT_BYTES:,}")
+        edit = msgspec.json.decode(await request.body(), type=marking.Edit)
+        return json({"marks": await run_in_threadpool(lambda: marking.save(self._open(request), edit))})
+
+    def review(self, request: Request) -> Response:
+        return json(marking.review(self._open(request)))
+
+    def unmarked(self, request: Request) -> Response:
+        """The next coil in the list, going round, that the expert has not looked at."""
+        expert, key = _query(request, marking.Expert).expert, request.path_params["key"]
+        unread = 1
+        while unread:
+            rows, unread = self._catalog.search(Search())
+        here = next((number for number, row in enumerate(rows) if row.key == key), -1)
+        others = (row for row in rows[here + 1 :] + rows[: max(here, 0)] if not row.fault)
+        return json({"key": next((row.key for row in others if self._is_new_to(expert, row)), None)})
+
+    def download(self, request: Request) -> Response:
+        stored, wanted = self._open(request), _query(request, _Recomputing)
+        return download(request.path_params["kind"], stored, wanted.changes, wanted.as_ran(stored))
+
+    def _open(self, request: Request, fresh: bool = False) -> StoredCoil:
+        return self._shelf.get(self._catalog.path(request.path_params["key"]), fresh)
+
+    def _is_new_to(self, expert: str, row: Row) -> bool:
+        return marking.marks_of(expert, self._sheet(row)) is None
+
+    def _sheet(self, row: Row) -> MarkSheet | None:
+        """Marks that cannot be read are reported when their coil is opened, not in the list."""
+        try:
+            return find_marks(row.coil, self._ideals or self._catalog.path(row.key).parent)
+        except InputError:
+            return None
+
+
+def json(content: Any, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(content), status, media_type="application/json")
+
+
+def _frame(header: dict[str, Any]) -> Response:
+    return Response(pack(header), media_type="application/octet-stream")
+
+
+def _query(request: Request, kind: type[Query]) -> Query:
+    return msgspec.convert(dict(request.query_params), kind, strict=False)

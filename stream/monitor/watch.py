@@ -1,0 +1,149 @@
+"""The monitor's stage: it keeps what the pages show of a running line, and sends nothing.
+
+Three logs tell of each coil: the source's, the segmenter's and the scorer's. They arrive in any order and may
+start over, so each is kept apart with only its latest coil, and they are joined by passage when a page asks.
+The node's thread writes and the web thread reads, under `lock`.
+"""
+
+import contextlib
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from coilscan.stream.monitor.journal import Journal
+from coilscan.stream.monitor.lens import Optics
+from coilscan.stream.monitor.picture import Picture, Trace
+from coilscan.stream.monitor.standing import Standing
+from coilscan.stream.stages.recent import Recent
+from coilscan.stream.stages.sink import NodeAlarms, Once
+from coilscan.stream.stages.stage import Stage
+from coilscan.stream.wire.messages import CoilEnd, CoilStart, Event, Health, Message, Results, Scans
+
+SCORER, SEGMENTER, FIRST_SOURCE = range(3)
+"""The origins of the node's inputs."""
+
+
+class Scene(NamedTuple):
+    """A scanner's latest coil, as far as each log has told of it."""
+
+    picture: Picture | None
+    trace: Trace | None
+    standing: Standing | None
+
+
+class Watch(Stage):
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.journal = Journal()
+        self.standings: dict[str, Standing] = {}
+        self.alarms: dict[tuple[str | None, str | None, str], Event] = {}
+        self.nodes: Sequence[Health] = ()
+        self.now_ns = 0
+        """When the node last stirred."""
+        self.asked_ns = 0
+        """When a page last asked for a frame."""
+        self.finished = False
+        self._pictures: dict[int, Picture] = {}
+        self._traces: dict[str, Trace] = {}
+        self._past: Recent[int, bool] = Recent()
+        """Passages after which the scorer has seen another: not worth drawing."""
+        self._once, self._node_alarms = Once(), NodeAlarms()
+
+    def handle(self, message: Message, now_ns: int, origin: int = 0) -> Sequence[Message]:
+        with self.lock:
+            if origin == SCORER:
+                for event in self._once.fresh(message):
+                    self._note(event, now_ns)
+            elif origin == SEGMENTER:
+                self._follow_trace(message)
+            else:
+                self._follow_scans(message, now_ns, origin)
+        return ()
+
+    def tick(self, now_ns: int) -> None:
+        with self.lock:
+            self.now_ns = now_ns
+            films: list[Picture | Trace] = [*self._pictures.values(), *self._traces.values()]
+            for film in films:
+                # Scans that cannot be binned, for one: the segmenter ends that coil, and says why.
+                with contextlib.suppress(ValueError):
+                    film.develop()
+
+    def survey(self, nodes: Sequence[Health]) -> None:
+        with self.lock:
+            self.nodes = nodes
+            for event in self._node_alarms.changes(nodes):
+                self._note(event, self.now_ns)
+
+    def scanners(self) -> list[str]:
+        named = {node.scanner for node in self.nodes if node.role == "source" and node.scanner}
+        return sorted(named | self.standings.keys())
+
+    def scene(self, scanner: str) -> Scene:
+        standing, trace = self.standings.get(scanner), self._traces.get(scanner)
+        passage = standing.passage if standing else None
+        current = [picture for picture in self._pictures.values() if picture.start.passage not in self._past]
+        # The segmenter renames a scanner whose name is taken, so the passage goes before the name.
+        pictures = [picture for picture in current if picture.start.passage == passage]
+        pictures += [picture for picture in current if picture.start.scanner == scanner]
+        if pictures:
+            passage = pictures[0].start.passage
+        return Scene(
+            pictures[0] if pictures else None,
+            trace if trace and trace.start.passage == passage else None,
+            standing if standing and standing.passage == passage else None,
+        )
+
+    def misread(self, origin: int) -> bool:
+        """Whether that source's coil must be read again, because the segmenter has settings of its own."""
+        picture = self._pictures.get(origin)
+        return picture is not None and picture.optics != self._optics(picture.start)
+
+    def forget(self, origin: int) -> None:
+        """That log is no longer being read."""
+        with self.lock:
+            self._pictures.pop(origin, None)
+            if origin == SEGMENTER:
+                self._traces.clear()
+
+    def _optics(self, start: CoilStart) -> Optics:
+        used = (each.start["settings"] for each in self.standings.values() if each.passage == start.passage)
+        return Optics.of(next(used, start.settings))
+
+    def _follow_scans(self, message: Message, now_ns: int, origin: int) -> None:
+        picture = self._pictures.get(origin)
+        if type(message) is CoilStart:
+            self._pictures.pop(origin, None)
+            if message.passage not in self._past:
+                self._pictures[origin] = Picture(message, self._optics(message), now_ns)
+        elif picture and picture.start.passage == message.passage:
+            if type(message) is Scans:
+                picture.take(message, now_ns)
+            elif type(message) is CoilEnd:
+                picture.ended = True
+
+    def _follow_trace(self, message: Message) -> None:
+        if type(message) is CoilStart and message.passage not in self._past:
+            self._traces[message.scanner] = Trace(message)
+        elif type(message) is Results:
+            for trace in self._traces.values():
+                if trace.start.passage == message.passage:
+                    trace.take(message)
+
+    def _note(self, event: Event, now_ns: int) -> None:
+        kind, scanner = event["event"], event["scanner"]
+        standing = self.standings.get(scanner)
+        if kind == "coil_start":
+            begun = self.standings[scanner] = Standing(event, self.journal.end, standing)
+            self._past.pop(begun.passage, None)
+            if standing and standing.passage != begun.passage:
+                self._past[standing.passage] = True
+            # A scorer that died in mid-coil may never have cleared that coil's alarms.
+            self.alarms = {key: alarm for key, alarm in self.alarms.items() if key[:2] != (scanner, None)}
+        elif kind == "alarm":
+            self.alarms[scanner, event.get("node"), event["name"]] = event
+        elif kind == "alarm_cleared":
+            self.alarms.pop((scanner, event.get("node"), event["name"]), None)
+        elif standing and standing.start["pass"] == event["pass"]:
+            standing.take(event)
+        self.journal.append(event, now_ns)
