@@ -28,15 +28,15 @@ from coilscan.kernels.operators.base import Operator, Table, blocks, check_windo
 from coilscan.kernels.operators.regions import best_split, distance, join, summarise
 
 DEFAULT_REGION_SCANS, DEFAULT_MIN_REGION_SCANS, DEFAULT_CONFIDENCE = 32, 160, 3.0
-THRESHOLD_NOISES = 3.0
+THRESHOLD_NOISES = 4.0
 NOISE_MEMORY_REGIONS = 64
 MEMORY_MIN_REGIONS = 2
 ROUNDING = 1e-6
 """Of the temperatures themselves: the least threshold that sets itself, for data with no noise."""
 
 # The book. _AGE is the candidate's, in initial regions, or 0 if there is none; _EARLIEST is the next edge's.
-_REGION, _MIN_REGION, _CONFIDENCE, _GIVEN, _THRESHOLD, _NOISE, _PAIRS, _EARLIEST, _EDGES = range(9)
-_AGE, _PRESENT, _STRENGTH, _TAKEN, _NO_READING = range(9, 14)
+_REGION, _MIN_REGION, _CONFIDENCE, _GIVEN, _THRESHOLD, _NOISE, _PAIRS, _EARLIEST = range(8)
+_AGE, _PRESENT, _STRENGTH, _TAKEN, _NO_READING = range(8, 13)
 _CURRENT, _CANDIDATE, _PREVIOUS, _NEWEST = 0, 2, 4, 6
 _NO_EDGE = -1
 
@@ -81,13 +81,12 @@ def _merge(book: Table, regions: Table, ring: Table, news: Table, new: int, pres
     book[_STRENGTH] = distance(regions, _CANDIDATE, regions, _CURRENT)[0]
     if book[_PRESENT] < 0.75 * least or not book[_STRENGTH] > book[_THRESHOLD]:
         return _NO_EDGE
-    first = max(stop - (ripe + 1) * size, int(book[_EARLIEST]) if book[_EDGES] else 0)
+    first = max(stop - (ripe + 1) * size, 0)
     position = best_split(ring, first, stop, regions, _CURRENT, _CANDIDATE)
     join(regions, _CURRENT, 0.0, regions, _CANDIDATE)
-    if position < book[_EARLIEST]:  # the coil's first region was too small to stand alone
+    if position < book[_EARLIEST]:  # the region before it is too small to stand alone
         return _NO_EDGE
     book[_EARLIEST] = position + least
-    book[_EDGES] += 1
     return position
 
 

@@ -158,4 +158,4 @@ def _push_row(image: Image) -> Row:
         lambda *found: all(_finds_the_steps(image, edges) for edges in found),
         1e6 / len(scans),
     )
-    return row
+    return row._replace(note=row.note or "ours with defaults; numpy neither cleans nor sets its threshold")

@@ -35,6 +35,12 @@ def test_a_wedge_that_flips_is_an_edge():
     assert edges(image) == [300]
 
 
+def test_a_steep_ramp_is_one_edge():
+    image = coil([1200], [150]) + np.clip((np.arange(1200, dtype=np.float32) - 530) / 10, 0, 14)[:, None]
+    [position] = edges(image, threshold=0.6)
+    assert abs(position - 600) < 20
+
+
 def test_the_threshold_decides():
     image = coil([300, 300], [150, 153])
     assert (edges(image, threshold=2.5), edges(image, threshold=3.5)) == ([300], [])
