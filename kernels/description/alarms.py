@@ -10,12 +10,12 @@ The compiled part only moves each watch's `side`. Python turns a move into event
 
 import math
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from coilscan.kernels.compile import helper
-from coilscan.kernels.description.events import Alarm, AlarmCleared
+from coilscan.kernels.description.events import Alarm, AlarmCleared, Reason
 from coilscan.kernels.description.facts import BORDERS_LOST, CLIPPED
 from coilscan.kernels.description.limits import FIGURES, RAISE_AFTER_SCANS, Limit
 from coilscan.kernels.description.zones import FIGURE_FIELDS, Table, measure, pixels_of
@@ -153,19 +153,26 @@ class Alarms:
                 broken = True
         return broken
 
-    def changes(self, position: int, now: int, distance: float | None, *, ended: bool = False) -> list[Any]:
-        """The events for each side that has moved. At the coil's end, every active alarm is cleared."""
+    def clear(self, position: int, now: int, distance: float | None, reason: Reason) -> list[Any]:
+        """Clear every active alarm, and count afresh."""
+        for name in "side", "below", "above":
+            self.watches[name] = 0
+        return self.changes(position, now, distance, reason)
+
+    def changes(
+        self, position: int, now: int, distance: float | None, reason: Reason = "recovered"
+    ) -> list[Any]:
+        """The events for each side that has moved."""
         events: list[Alarm | AlarmCleared] = []
         for index, (watch, (name, figure)) in enumerate(zip(self.watches, self._named, strict=True)):
-            was, side = self._announced[index], _CLEAR if ended else int(watch["side"])
+            was, side = self._announced[index], int(watch["side"])
             if side == was:
                 continue
             self._announced[index] = side
             value, bounds = float(watch["value"]), {_LOW: float(watch["low"]), _HIGH: float(watch["high"])}
             if was != _CLEAR:
-                reason: Literal["recovered", "opposite_limit", "coil_end"]
-                reason = "coil_end" if ended else "recovered" if side == _CLEAR else "opposite_limit"
-                events.append(AlarmCleared(name, value, bounds[was], figure, position, now, distance, reason))
+                why = reason if side == _CLEAR else "opposite_limit"
+                events.append(AlarmCleared(name, value, bounds[was], figure, position, now, distance, why))
             if side != _CLEAR:
                 since = int(watch["below_since" if side == _LOW else "above_since"])
                 events.append(Alarm(name, value, bounds[side], figure, since, now, distance))

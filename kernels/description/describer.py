@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from coilscan.kernels.compile import frozen, helper, step
 from coilscan.kernels.description.alarms import Alarms, watch_scan
 from coilscan.kernels.description.events import Segment, Summary
-from coilscan.kernels.description.facts import COLUMNS, DISTANCE, LEFT, NOW, RIGHT
+from coilscan.kernels.description.facts import AFTER_FLOOR, COLUMNS, DISTANCE, LEFT, NOW, RIGHT
 from coilscan.kernels.description.limits import DEFAULT_BAND_CELSIUS, Limit
 from coilscan.kernels.description.statistics import (
     BY_METRES,
@@ -87,7 +87,7 @@ def _settle(book: Any, ring: Table, scans: Table, tallies: Table, geometry: Tabl
 def describe_step(state: tuple[Table, ...], rows: Table, facts: Table, position: int, cut: int) -> int:
     """Take rows, the first of which is scan `position`, or else settle all scans before `cut`.
 
-    Stops after a row that changes an alarm and returns its index; otherwise returns len(rows).
+    Returns len(rows), or stops after a row that moves an alarm or ends the floor, and returns its index.
     """
     books, ring, scans, tallies, geometry, columns, watches = state
     book = books[0]
@@ -103,7 +103,7 @@ def describe_step(state: tuple[Table, ...], rows: Table, facts: Table, position:
         _admit(book, ring, slot, scan, rows, row, facts[row])
         measure(scan, geometry, ring, slot, scan.left, scan.right, book.band)
         book.waiting += scan.area > 0 and not scan.standing
-        if watch_scan(watches, geometry, ring, slot, scan, facts[row], book.band):
+        if watch_scan(watches, geometry, ring, slot, scan, facts[row], book.band) or facts[row, AFTER_FLOOR]:
             return row
     if cut != _NO_CUT:
         for by in range(BY_SCANS, BY_METRES + 1):
@@ -135,8 +135,16 @@ class Describer:
         self._ring = padded(horizon + 2, width, dtype)
         self._scans = np.zeros(horizon + 2, _SCAN)
         self._tallies = EMPTY_TALLIES.copy()
-        geometry, columns = pixel_geometry(width, places), padded(4, width, np.float64)
-        self._state = books, self._ring, self._scans, self._tallies, geometry, columns, self._alarms.watches
+        geometry, self._columns = pixel_geometry(width, places), padded(4, width, np.float64)
+        self._state = (
+            books,
+            self._ring,
+            self._scans,
+            self._tallies,
+            geometry,
+            self._columns,
+            self._alarms.watches,
+        )
         self._no_rows = frozen(np.empty((0, width), dtype)), frozen(np.empty((0, COLUMNS)))
         self._start = self._segments = 0
         self._start_metres = math.nan
@@ -171,7 +179,7 @@ class Describer:
     def close(self, now: int) -> list[Any]:
         """The last segment, the clearing of every active alarm, and the summary."""
         events: list[Any] = [self._end_segment(self.count, now, last=True)] if self.count else []
-        events += self._alarms.changes(self.count, now, finite(self._book["distance"]), ended=True)
+        events += self._alarms.clear(self.count, now, finite(self._book["distance"]), "coil_end")
         by_scans, by_metres = self._coil
         metres = self._coil_metres if by_scans.area else None
         figures = (by_metres if metres and by_metres.area else by_scans).figures(self._alarms.grade_the_strip)
@@ -180,7 +188,12 @@ class Describer:
     def _take(self, rows: Table, facts: Table, events: list[Any]) -> None:
         while (row := describe_step(self._state, rows, facts, self.count, _NO_CUT)) < len(rows):
             self.count += row + 1
-            events += self._alarms.changes(self.count - 1, int(facts[row, NOW]), finite(facts[row, DISTANCE]))
+            place = self.count - 1, int(facts[row, NOW]), finite(facts[row, DISTANCE])
+            events += self._alarms.changes(*place)
+            if facts[row, AFTER_FLOOR] and not self._segments:
+                events += self._alarms.clear(*place, "no_strip")
+                self._book["waiting"] = self._columns[:] = 0
+                self._begin_segment()
             rows, facts = rows[row + 1 :], facts[row + 1 :]
         self.count += row
 
@@ -210,5 +223,9 @@ class Describer:
             self._coil_metres = None if metres is None else self._coil_metres + metres
         self._start, self._start_metres = stop, stop_metres
         self._segments += 1
-        tallies[:], book["unmeasured"], book["first_distance"] = EMPTY_TALLIES, 0, math.nan
+        self._begin_segment()
         return segment
+
+    def _begin_segment(self) -> None:
+        self._tallies[:] = EMPTY_TALLIES
+        self._book["unmeasured"], self._book["first_distance"] = 0, math.nan

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+Reason = Literal["recovered", "opposite_limit", "no_strip", "coil_end"]
+
 
 @dataclass(frozen=True, slots=True)
 class Segment:
@@ -57,7 +59,7 @@ class AlarmCleared:
     position: int
     detected_at: int
     distance: float | None = None
-    reason: Literal["recovered", "opposite_limit", "coil_end"] = "recovered"
+    reason: Reason = "recovered"
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,4 +9,6 @@ DISTANCE = 4
 """Metres from the head. NaN if unknown."""
 NOW = 5
 """The `detected_at` of the events that this scan causes. It never falls."""
-COLUMNS = 6
+AFTER_FLOOR = 6
+"""1 if the strip has only now arrived: what filled the view since the coil's start was the floor."""
+COLUMNS = 7

@@ -116,6 +116,15 @@ def test_metres_leave_out_empty_ends_and_bridge_lost_scans():
     assert (first.start_metres, first.stop_metres, second.stop_metres, summary.metres) == (0, 40, 130, 130)
 
 
+@pytest.mark.parametrize("floor", [30, 200])
+def test_what_turns_out_to_be_floor_is_forgotten(floor):
+    image, scans = np.repeat([[30.0] * 4, [150.0] * 4], [floor, 101], axis=0), np.arange(floor + 101)
+    events = describe(image, {"mean": Limit(low=100)}, distance=scans * 0.5, after_floor=scans == floor)
+    _, cleared, segment, summary = events
+    assert (cleared.reason, cleared.detected_at) == ("no_strip", floor)
+    assert (segment.minimum, segment.profile[0], summary.metres, summary.within_limits) == (150, 150, 50, 1)
+
+
 def test_an_edge_may_follow_a_huge_gap():
     describer, facts = Describer(2, horizon=40), np.zeros((30, column.COLUMNS))
     facts[:, column.RIGHT] = 2
