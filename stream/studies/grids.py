@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 
 from coilscan.kernels import Segmenter
-from coilscan.kernels.assessment import ideal_edges
 from coilscan.kernels.settings import LENGTH_LIMIT_SCANS, Settings
 from coilscan.stream.config import Config, build
 from coilscan.stream.errors import InputError
