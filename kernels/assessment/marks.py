@@ -72,17 +72,16 @@ def _join_nearest(positions: list[float], group_of: list[_Group], experts: int, 
     while heap:
         _, mark, later = heapq.heappop(heap)
         group, other = group_of[mark], group_of[later]
-        low, high = min(group.low, other.low), max(group.high, other.high)
-        if (
-            high - low <= max_span
-            and not (group.labelled and other.labelled)
-            and group.members.keys().isdisjoint(other.members)
-        ):
-            group.members |= other.members
-            group.low, group.high, group.labelled = low, high, group.labelled or other.labelled
-            for member in other.members.values():
-                group_of[member] = group
+        if group.members.keys().isdisjoint(other.members) and not (group.labelled and other.labelled):
+            low, high = min(group.low, other.low), max(group.high, other.high)
+            if high - low <= max_span:
+                group.members |= other.members
+                group.low, group.high, group.labelled = low, high, group.labelled or other.labelled
+                for member in other.members.values():
+                    group_of[member] = group
         later += 1
+        while later < len(positions) and group_of[later] is group:
+            later += 1
         has_room = later < len(positions) and len(group.members) < experts
         if has_room and positions[later] - group.low <= max_span:
             heapq.heappush(heap, (positions[later] - positions[mark], mark, later))

@@ -35,6 +35,11 @@ class Outcome:
 
     out: Path | None = option(None, "the config file to write the best settings into; its other keys stay")
     each: bool = option(False, "tune every coil on its own: an oracle figure, for comparing with papers")
+    standardise: bool = option(False, "with --each: scale every column to unit deviation, as papers do")
+
+    def __post_init__(self) -> None:
+        if self.standardise and not self.each:
+            raise ValueError("standardise needs --each: a running line cannot scale its columns that way")
 
 
 GROUPS = (Outcome, Design, Ideals, Printing, Workers, Settings, Product, Scoring, ReadOptions)
@@ -100,7 +105,7 @@ def _tune_each(files: list[Path], config: Config) -> None:
     from coilscan.stream.studies.tuning import study_each
 
     rows, measure = [], config.get(Design).measure
-    for study in study_each(files, config):
+    for study in study_each(files, config, config.get(Outcome).standardise):
         if isinstance(study, Skipped):
             log.warning("left out %s", study.reason)
         else:

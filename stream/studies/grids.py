@@ -1,8 +1,8 @@
 """The full factorial design of a study, in ranges scaled to the data.
 
 Lengths run in equal ratios up to the typical distance between ideal edges, past which neighbouring edges
-blur into one. Thresholds run from the projection's median, which is the noise, to its highest peak. A few
-coils are enough to tell both.
+blur into one. Thresholds run from just above the projection's noise to its highest peak. A few coils
+are enough to tell both.
 """
 
 import math
@@ -30,6 +30,7 @@ MAX_SETTINGS = 100_000
 _EDGE_AXES = ("length", "threshold")
 _MERGE_AXES = ("region", "min_region", "threshold", "confidence")
 _LENGTH_RANGE = 32  # from the shortest to the longest
+_CLEAR_OF_NOISE = 2  # half of the projection lies above its median, so a threshold there finds only noise
 _BLOCK_SCANS = 4096
 _PROJECTION = 1  # its column in a trace
 
@@ -84,7 +85,7 @@ def grids_for(scales: Sequence[Scale], config: Config) -> tuple[Grid, ...]:
     design = config.get(Design)
     spacing = median(scale.spacing for scale in scales)
     peak = median(scale.peak for scale in scales) or 1.0
-    noise = min(max(median(scale.noise for scale in scales), peak / 1000), peak / 8)
+    noise = min(max(_CLEAR_OF_NOISE * median(scale.noise for scale in scales), peak / 1000), peak / 8)
     shortest = spacing / _LENGTH_RANGE
     scaled: dict[str, Sequence[float]] = {
         "length": _whole_steps(max(shortest, 3), spacing, 12, odd=True),

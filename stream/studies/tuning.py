@@ -2,9 +2,12 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
+
+import numpy as np
 
 from coilscan.kernels.assessment import Scoring
 from coilscan.kernels.settings import Settings
@@ -56,15 +59,20 @@ def run_study(given: Sequence[Path], config: Config) -> Study:
     return study
 
 
-def study_each(given: Sequence[Path], config: Config) -> Iterator[Study | Skipped]:
+def study_each(given: Sequence[Path], config: Config, standardise: bool = False) -> Iterator[Study | Skipped]:
     """A study for each coil alone, on a grid scaled to that coil."""
     paths = coil_files(given)
     check_given_grid(config.get(Design))
-    studies = on_cases(partial(_study_one, Config(config.flags, config.file)), paths, config)
+    studies = on_cases(partial(_study_one, Config(config.flags, config.file), standardise), paths, config)
     return with_progress(studies, "Tuning", len(paths))
 
 
-def _study_one(config: Config, case: Case) -> Study:
+def _study_one(config: Config, standardise: bool, case: Case) -> Study:
+    if standardise:
+        values = np.ma.masked_invalid(case.coil.celsius())
+        deviations = ((values - values.mean(axis=0)) / values.std(axis=0)).filled(np.nan)
+        coil = replace(case.coil, samples=deviations, scale=1.0, offset=0.0, no_reading=None, clip=None)
+        case = replace(case, coil=coil)
     plan = Plan(config.get(Design).measure, grids_for([scale_of(case)], config))
     return conclude(plan, [sweep_case(plan, case)], folds=1)
 

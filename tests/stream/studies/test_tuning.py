@@ -76,7 +76,9 @@ def test_an_interrupted_study_resumes_and_redoes_only_what_changed(coils, monkey
 
 
 def test_tuned_for_each_real_series_f1_beats_that_of_bocpd(tcpd):
-    studies = study_each([tcpd], Config({"measure": "f1", "clean": False, "max_span": 20, "jobs": 1}))
+    studies = study_each(
+        [tcpd], Config({"measure": "f1", "clean": False, "max_span": 20, "jobs": 1}), standardise=True
+    )
     scores = [study.sweeps[0].best.score for study in studies]
     assert len(scores) == len(BOCPD_TUNED_F1)
     assert np.mean(scores) > np.mean(BOCPD_TUNED_F1)
