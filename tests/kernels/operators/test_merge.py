@@ -68,7 +68,7 @@ def test_noise_gaps_and_spikes_make_no_edge():
 
 def test_batches_and_the_sweep_give_the_same_edges():
     rng = np.random.default_rng(1)
-    image = coil(rng.integers(5, 120, 20), rng.normal(150, 3, 20))
+    image = coil(rng.integers(5, 120, 20), rng.normal(150, 5, 20))
     image[rng.random(image.shape) < 0.01] = image[400:450] = 0
     names = "region", "min_region", "threshold", "confidence"
     grid = [dict(zip(names, one, strict=True)) for one in product([1, 5, 16], [1, 30], [None, 1.5], [1, 3])]
