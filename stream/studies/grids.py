@@ -1,8 +1,8 @@
 """The full factorial design of a study, in ranges scaled to the data.
 
 Lengths run in equal ratios up to the typical distance between ideal edges, past which neighbouring edges
-blur into one. Thresholds run from just above the projection's noise to its highest peak. A few coils
-are enough to tell both.
+blur into one. Thresholds run from just above the projection's noise to its highest peak at an ideal
+edge. A few coils are enough to tell both.
 """
 
 import math
@@ -32,7 +32,6 @@ _MERGE_AXES = ("region", "min_region", "threshold", "confidence")
 _LENGTH_RANGE = 32  # from the shortest to the longest
 _CLEAR_OF_NOISE = 2  # half of the projection lies above its median, so a threshold there finds only noise
 _BLOCK_SCANS = 4096
-_PROJECTION = 1  # its column in a trace
 
 
 @dataclass(frozen=True)
@@ -68,16 +67,21 @@ def scale_of(case: Case) -> Scale:
     middle = max(int(spacing / math.sqrt(_LENGTH_RANGE)) | 1, 3)
     probe = replace(case.settings, algorithm="boxcar", length=middle, threshold=None)
     segmenter = Segmenter(width, **sample_keywords(coil), **asdict(probe))
-    blocks = [np.empty(0)]
+    blocks = [np.empty((0, 2))]
     for start in range(0, scans, _BLOCK_SCANS):
         block = slice(start, start + _BLOCK_SCANS)
         segmenter.feed(coil.samples[block], None if coil.distance is None else coil.distance[block])
-        blocks.append(segmenter.trace[:, _PROJECTION].copy())
-    projection = np.concatenate(blocks)
-    projection = projection[np.isfinite(projection)]
+        blocks.append(segmenter.trace[:, :2].copy())
+    trace = np.concatenate(blocks)
+    positions, projection = trace[np.isfinite(trace[:, 1])].T
     if not projection.any():
         return Scale(spacing, 0.0, 0.0)
-    return Scale(spacing, float(np.median(projection)), float(projection.max()))
+    # The highest peak of all may be the strip's arrival, or a spot.
+    near = np.searchsorted(
+        positions, [[edge.mean - middle, edge.mean + middle] for edge in truth.reference.edges]
+    )
+    peak = max((projection[low:high].max() for low, high in near if low < high), default=projection.max())
+    return Scale(spacing, float(np.median(projection)), float(peak))
 
 
 def grids_for(scales: Sequence[Scale], config: Config) -> tuple[Grid, ...]:
@@ -122,3 +126,11 @@ def _whole_steps(low: float, high: float, count: int, odd: bool = False) -> list
     for value in np.geomspace(low, max(high, low), count):
         steps.append(max(round(value) | odd, steps[-1] + 1 + odd if steps else 1))
     return steps
+
+
+def is_narrowed(config: Config) -> bool:
+    """Whether the user has said where the best must be sought."""
+    design = config.get(Design)
+    algorithms = design.algorithms or [config.get(Settings).algorithm]
+    axes = (key in config.flags or getattr(design, f"grid_{key}") for key in TUNED_KEYS[1:])
+    return Settings().algorithm not in algorithms or any(axes)

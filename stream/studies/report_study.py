@@ -28,8 +28,7 @@ from coilscan.stream.studies.report_page import (
     warning,
 )
 from coilscan.stream.studies.study import Result, Study, Sweep
-from coilscan.stream.studies.study_text import _name as measure_name
-from coilscan.stream.studies.study_text import spelled
+from coilscan.stream.studies.study_text import measure_name, spelled
 from coilscan.stream.text import counted
 
 _ALGORITHM_KEYS = ("algorithm", "score", "low", "high", "cross_validated", "mean", "zeros", "settings")

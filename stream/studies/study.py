@@ -80,6 +80,7 @@ class Study:
     present: Result | None
     """With the config's, the flags' or the recordings' settings, where those are not the defaults."""
     human: float | None
+    narrowed: bool
     skipped: list[Skipped] = field(default_factory=list)
 
     @property
@@ -88,7 +89,9 @@ class Study:
 
     @property
     def winner(self) -> Result:
-        """The best of the grid, unless the present settings or the defaults do as well."""
+        """The best of the grid, unless it is our own grid and the present settings or defaults do as well."""
+        if self.narrowed:
+            return self.sweeps[0].best
         present = [self.present] if self.present and self.present.settings else []
         results = [*present, self.defaults, self.sweeps[0].best]
         return min(results, key=lambda result: _rank(result, self.measure))
@@ -105,7 +108,9 @@ class Study:
                     f"one may lie beyond; widen --grid-{name.replace('_', '-')}"
                 )
         best, sign = self.sweeps[0], -1 if self.lower_is_better else 1
-        if best.cross_validated is None:
+        if _rank(self.defaults, self.measure) < _rank(self.winner, self.measure):
+            warnings.append("the untuned defaults do better than every setting on this grid")
+        elif best.cross_validated is None:
             warnings.append("one coil cannot be cross-validated: expect a worse score on other coils")
         elif self.winner is best.best and sign * best.cross_validated < sign * self.defaults.score:
             warnings.append("cross-validated, tuning does worse than the defaults: mark more coils")
@@ -131,6 +136,7 @@ def conclude(plan: Plan, rows: Sequence[Row], folds: int, skipped: Sequence[Skip
         defaults=_result({}, [scores[0] for scores in table], plan.measure),
         present=present if any(row.present for row in rows) else None,
         human=_set_score(humans, plan.measure) if humans else None,
+        narrowed=plan.narrowed,
         skipped=list(skipped),
     )
 

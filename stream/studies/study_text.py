@@ -12,7 +12,7 @@ _TOP_SETTINGS = 5
 
 
 def outcome(study: Study) -> list[str]:
-    name = _name(study.measure)
+    name = measure_name(study.measure)
     kind = "geometric" if study.measure == "ssr" else "arithmetic"
     left_out = f", {len(study.skipped):,} left out" if study.skipped else ""
     order = "; lower is better" if study.lower_is_better else ""
@@ -47,7 +47,8 @@ def outcome(study: Study) -> list[str]:
         lines.append("The tuned score is optimistic. Expect the cross-validated one on new coils.")
     else:
         kept = "untuned defaults" if study.winner is study.defaults else "present settings"
-        lines.append(f"Best: the {kept}. No setting on the grid does better.")
+        itself = "" if "threshold" in study.winner.settings else ", whose threshold sets itself"
+        lines.append(f"Best: the {kept}{itself}. No setting on the grid does better.")
     return lines
 
 
@@ -65,7 +66,7 @@ def oracle(rows: Sequence[Mapping[str, Any]], measure: str) -> list[str]:
     means = oracle_means(rows)
     cells.append(["arithmetic mean", *(figure(means[key]) for key in columns), ""])
     return [
-        f"{_name(measure)}, each coil tuned on its own marks: an oracle figure, not one to expect",
+        f"{measure_name(measure)}, each coil tuned on its own marks: an oracle figure, not one to expect",
         "",
         *table(["coil", "tuned", "defaults", "human level", ""], cells, "<>>><"),
     ]
@@ -88,7 +89,7 @@ def spelled(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{key} {value:g}" for key, value in settings.items() if key != "algorithm")
 
 
-def _name(measure: str) -> str:
+def measure_name(measure: str) -> str:
     return measure.upper() if measure in ("ssr", "ossr", "ussr", "f1") else measure.replace("_", " ")
 
 

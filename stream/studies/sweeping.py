@@ -21,6 +21,8 @@ UNTUNED = {field.name: field.default for field in fields(Settings) if field.name
 class Plan:
     measure: str
     grids: tuple[Grid, ...]
+    narrowed: bool = False
+    """The user chose the grid, so the winner must come from it."""
 
 
 @dataclass(frozen=True)

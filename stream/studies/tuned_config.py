@@ -19,7 +19,9 @@ def winning_keys(study: Study, config: Config) -> dict[str, Any]:
     """The tuned keys, and the detector's other keys that the study ran with."""
     product = config.given().get("product")
     given = {key: value for key, value in config.given(product).items() if key in key_types(Settings)}
-    return {key: value for key, value in given.items() if key not in TUNED_KEYS} | study.winner.settings
+    defaults = Settings()
+    tuned = study.winner.settings or {"algorithm": defaults.algorithm, "length": defaults.window}
+    return {key: value for key, value in given.items() if key not in TUNED_KEYS} | tuned
 
 
 def write_config(path: Path, keys: dict[str, Any], product: str | None = None) -> None:
@@ -43,8 +45,8 @@ def write_config(path: Path, keys: dict[str, Any], product: str | None = None) -
         for name, own in plain.get("products", {}).items():
             if kept := _tuned_in(own):
                 log.warning("%s: [products.%s] keeps its own %s", path, name, " and ".join(kept))
-    elif not keys.keys() & set(TUNED_KEYS) and (inherited := _tuned_in(plain)):
-        log.warning("%s: [products.%s] takes %s from the top level", path, product, " and ".join(inherited))
+    elif "threshold" in plain and "threshold" not in keys:
+        log.warning("%s: the top level's threshold keeps that of %s from setting itself", path, product)
 
 
 def _tuned_in(table: dict[str, Any]) -> list[str]:

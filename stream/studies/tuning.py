@@ -16,7 +16,7 @@ from coilscan.stream.config import Config, key_types
 from coilscan.stream.errors import InputError
 from coilscan.stream.store.options import ReadOptions
 from coilscan.stream.studies.cases import Case, Skipped, coil_files, on_case, on_cases
-from coilscan.stream.studies.grids import Scale, check_given_grid, grids_for, scale_of
+from coilscan.stream.studies.grids import Scale, check_given_grid, grids_for, is_narrowed, scale_of
 from coilscan.stream.studies.journal import Journal
 from coilscan.stream.studies.options import Design
 from coilscan.stream.studies.progress import with_progress
@@ -94,4 +94,4 @@ def _plan(paths: list[Path], config: Config) -> Plan:
     if not (sample := list(islice(scales(), _SCALING_COILS))):
         others = f"; nor can the {len(reasons) - 1:,} other files be used" if len(reasons) > 1 else ""
         raise InputError(f"nothing to tune on: {reasons[0]}{others}")
-    return Plan(config.get(Design).measure, grids_for(sample, config))
+    return Plan(config.get(Design).measure, grids_for(sample, config), is_narrowed(config))

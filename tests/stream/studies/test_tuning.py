@@ -54,6 +54,11 @@ def test_a_flag_fixes_its_axis_and_a_config_file_does_not():
     assert grids_for(scales, Config({}, {"length": 21}))[0].shape == (12, 12)
 
 
+def test_region_merging_has_1728_settings():
+    (grid,) = grids_for([Scale(spacing=800, noise=0.2, peak=10)], Config({"algorithm": "merge"}))
+    assert len({tuple(settings.values()) for settings in grid.settings()}) == 1728
+
+
 def test_an_interrupted_study_resumes_and_redoes_only_what_changed(coils, monkeypatch):
     swept, sweep_case = [], tuning.sweep_case
 
@@ -87,5 +92,11 @@ def test_tuned_for_each_real_series_f1_beats_that_of_bocpd(tcpd):
 def test_a_recordings_own_settings_are_the_present_ones_and_win_a_tie(coils, monkeypatch):
     stored = {"length": 31, "threshold": 2.5}
     monkeypatch.setattr(cases, "read_coil", lambda *given: replace(read_coil(*given), settings=stored))
-    study = run_study([coils], SMALL)
+    study = run_study([coils], Config({"jobs": 1}))
     assert (study.winner.settings, study.winner.score) == (stored, 1)
+
+
+def test_the_winner_comes_from_a_grid_that_the_user_gave(coils):
+    study = run_study([coils], Config({"length": 41, "threshold": 30.0}))
+    assert (study.winner.settings["threshold"], study.winner.mean) == (30, 0)
+    assert "the untuned defaults do better than every setting on this grid" in study.warnings
