@@ -16,7 +16,14 @@ from coilscan.stream.text import counted, printable
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".asc", ".prn")
 SUFFIXES = (".mcap", ".npy", ".npz", ".xlsx", ".xlsm", *TEXT_SUFFIXES)
 WRITTEN_SUFFIXES = (".npy", ".npz", ".csv", ".png")
-REPORT_TABLES = (".segments.csv", ".edges.csv", ".settings.csv", ".algorithms.csv", ".coils.csv")
+REPORT_TABLES = (
+    ".segments.csv",
+    ".edges.csv",
+    ".events.csv",
+    ".settings.csv",
+    ".algorithms.csv",
+    ".coils.csv",
+)
 
 # Hidden files, Excel's locks, and the notes that people keep beside their data.
 _NO_COIL = re.compile(r"\.|~\$|(readme|licen[cs]e|notes?)\.txt$")

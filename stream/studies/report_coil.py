@@ -32,6 +32,8 @@ from coilscan.stream.studies.report_trace import Event, Trace, trace_coil
 from coilscan.stream.text import counted
 
 _NOTABLE = ("alarm", "alarm_cleared", "spot", "gap", "line_stop", "line_start", "change")
+_NOTABLE_KEYS = ("event", "position", "stop", "count", "depth", "name", "value", "limit", "what")
+_MOST_OF_A_KIND = 10
 _PLANT = "plant"
 
 
@@ -60,7 +62,12 @@ def coil_report(
     graded, unscored = _grade(trace, sheet, scoring, complete=not coil.cut_short)
     segments = tables.segment_records(trace.events)
     edges = tables.edge_records(trace, graded)
-    csv = {"segments": as_csv(tables.SEGMENT_KEYS, segments), "edges": as_csv(tables.EDGE_KEYS, edges)}
+    notable = _notable_records(trace.events)
+    csv = {
+        "segments": as_csv(tables.SEGMENT_KEYS, segments),
+        "edges": as_csv(tables.EDGE_KEYS, edges),
+        "events": as_csv(_NOTABLE_KEYS, notable),
+    }
     parts = [
         paragraph(_subtitle(coil)),
         *([paragraph(origin)] if origin else []),
@@ -68,11 +75,12 @@ def coil_report(
         key_figures([*_strip_figures(trace.events, len(segments)), *_score_figures(graded, unscored)]),
         coil_figure(trace, settings, graded),
         heading("Segments", (coil.id, "segments", csv["segments"])),
-        *tables.segment_table(segments),
+        *tables.segment_table(segments, coil.samples.shape[1]),
         heading("Edges", (coil.id, "edges", csv["edges"])),
         *([paragraph(_score_text(graded, sheet, scoring))] if graded and sheet else []),
         *tables.edge_table(edges, scoring),
-        *_notable_events(trace.events),
+        heading("Alarms, spots and stops", (coil.id, "events", csv["events"])),
+        *_notable_table(notable),
         heading("Settings"),
         paragraph(f"Detector: {_spelled(asdict(settings) | _in_use(settings))}."),
         *([paragraph(f"Scoring: {_spelled(asdict(scoring))}.")] if graded else []),
@@ -111,20 +119,21 @@ def _warnings(coil: Coil, trace: Trace, sheet: MarkSheet | None) -> list[str]:
     length = len(trace.coil.samples)
     stray = sum(mark > length for marks in (sheet.marks.values() if sheet else ()) for mark in marks)
     if stray and not coil.cut_short:
-        warnings.append(f"{counted(stray, 'mark')} past the coil's end: are these this coil's marks?")
+        doubt = "are they this coil's?" if length == len(coil.samples) else "with --step, marks count steps."
+        warnings.append(f"{counted(stray, 'mark')} past the coil's end at {length:,}: {doubt}")
     if not (trace.projection >= 0).any():
-        warnings.append("No edge can be found: the coil has too few readings for the operator's --length.")
+        warnings.append("The coil has too few readings for a projection: try a shorter --length.")
     return warnings
 
 
 def _strip_figures(events: Sequence[Event], segments: int) -> list[tuple[str, str, str]]:
     whole = next((event for event in reversed(events) if event["event"] in ("summary", "coil_end")), {})
     metres = "" if whole.get("metres") is None else f"over {whole['metres']:,.0f} m"
-    extremes = f"from {number(whole.get('minimum'), '.5g')} to {number(whole.get('maximum'), '.5g')} °C"
+    extremes = f"from {number(whole.get('minimum'), ',.1f')} to {number(whole.get('maximum'), ',.1f')} °C"
     alarms = sum(event["event"] == "alarm" for event in events)
     figures = [
         ("Segments", f"{segments:,}", metres),
-        ("Mean temperature", number(whole.get("mean"), ".4g", " °C"), extremes),
+        ("Mean temperature", number(whole.get("mean"), ",.1f", " °C"), extremes),
         ("Uniformity", number(whole.get("uniformity"), ".1%"), "of the area is near its scan's mean"),
     ]
     if alarms or whole.get("within_limits") is not None:
@@ -150,14 +159,27 @@ def _score_text(graded: Grade, sheet: MarkSheet, scoring: Scoring) -> str:
     )
 
 
-def _notable_events(events: Sequence[Event]) -> list[Html]:
-    records = [
-        {"position": event.get("position", event.get("start")), "what": sentence(event)}
+def _notable_records(events: Sequence[Event]) -> list[Event]:
+    return [
+        {**event, "position": event.get("position", event.get("start")), "what": sentence(event)}
         for event in events
         if event["event"] in _NOTABLE
     ]
+
+
+def _notable_table(records: list[Event]) -> list[Html]:
+    """A roll mark makes hundreds of spots, which must not bury an alarm."""
+    parts, passed_over = [], set()
+    for kind, size, largest in ("spot", "depth", "deepest"), ("gap", "count", "longest"):
+        ranked = sorted((-abs(r[size]), at) for at, r in enumerate(records) if r["event"] == kind)
+        if len(ranked) > _MOST_OF_A_KIND:
+            parts.append(
+                paragraph(f"The {_MOST_OF_A_KIND} {largest} of {counted(len(ranked), kind)} are shown.")
+            )
+            passed_over |= {at for _, at in ranked[_MOST_OF_A_KIND:]}
+    shown = [record for at, record in enumerate(records) if at not in passed_over]
     columns = Column("position", "Position", ",.0f"), Column("what", "What happened")
-    return [heading("Alarms, spots and stops"), table(columns, records)] if records else []
+    return [*parts, table(columns, shown)] if shown else [paragraph("None.")]
 
 
 def _in_use(settings: Settings) -> dict[str, Any]:

@@ -31,7 +31,7 @@ def coil_figure(trace: Trace, settings: Settings, grade: Grade | None) -> Html:
     edges = np.array([event["position"] for event in trace.events if event["event"] == "edge"])
     cells, along, across = reduce_coil(trace.coil, _CELLS_ALONG, _CELLS_ACROSS)
     gradient = gradient_map(trace, settings.window, along, across)
-    shape = trace.coil.samples.shape
+    shape, reach = trace.coil.samples.shape, _reach(trace, edges, settings.window)
 
     def draw(figure: Figure) -> None:
         panels, top = [], total - _TOP_IN
@@ -51,10 +51,10 @@ def coil_figure(trace: Trace, settings: Settings, grade: Grade | None) -> Html:
         side = "motor" if settings.mirror else "operator"
         panels[0].set_title(f"Thermal map ({side} side at the top; grey: no reading)", y=1, pad=pad)
         _draw_segments(panels[0], trace, edges)
-        reach = _gradient_reach(gradient, trace.projection)
         map_with_scale(panels[1], gradient, _GRADIENT_COLOURS, -reach, reach)
         panels[1].set_title(f"Gradient along the coil (box-car of {settings.window}, before cleaning)")
         _draw_projection(panels[2], trace, edges, along, settings)
+        panels[2].set_ylim(0, reach)
         if grade:
             _draw_edges(panels[3], grade)
         for axes in panels:
@@ -70,13 +70,16 @@ def coil_figure(trace: Trace, settings: Settings, grade: Grade | None) -> Html:
     )
 
 
-def _gradient_reach(gradient: Any, projection: Floats) -> float:
-    """The colours end near the largest real change, whatever a drop or a border does to single pixels."""
-    sizes = np.abs(gradient[np.isfinite(gradient)])
-    if not sizes.any():
-        return 1.0
-    peak = np.fmax.reduce(projection)
-    return float(min(1.25 * peak, sizes.max()) if peak > 0 else sizes.max())
+def _reach(trace: Trace, edges: Any, length: int) -> float:
+    """The °C that the gradient's colours and the projection's axis span.
+
+    The edges' peaks and the usual threshold set it. The strip's arrival would flatten all else.
+    """
+    thresholds = trace.threshold[trace.threshold > 0]
+    usual = float(np.median(thresholds)) if len(thresholds) else 0.0
+    around = (trace.projection[max(at - length // 2, 0) : at + length // 2 + 1] for at in edges.tolist())
+    peak = max((np.fmax.reduce(part, initial=0) for part in around), default=0)
+    return float(max(1.15 * peak, 2 * usual)) or 1.0
 
 
 def _draw_segments(axes: Axes, trace: Trace, edges: Any) -> None:
@@ -122,7 +125,7 @@ def _draw_projection(axes: Axes, trace: Trace, edges: Any, along: int, settings:
     _shade(axes, trace.gaps, RED, "lost scans")
     _shade(axes, _standstills(trace.events, len(trace.projection)), GREY, "line stopped")
     title = "Distance between the regions that stay apart" if settings.algorithm == "merge" else "Projection"
-    axes.set(title=title, ylabel="°C", ylim=(0, None))
+    axes.set(title=title, ylabel="°C")
     _legend(axes)
 
 

@@ -55,9 +55,11 @@ def segment_records(events: Sequence[Event]) -> list[Record]:
     return [{"segment": number, **segment} for number, segment in enumerate(segments, 1)]
 
 
-def segment_table(records: Sequence[Record]) -> list[Html]:
+def segment_table(records: Sequence[Record], pixels: int) -> list[Html]:
     if not records:
         return [paragraph("None.")]
+    if pixels == 1:
+        return [table([column for column in _SEGMENT_COLUMNS if column.key != "uniformity"], records)]
     profiles = [np.array(record["profile"], float) for record in records[:MOST_ROWS]]
     shapes = [p - np.nanmean(p) if np.isfinite(p).sum() > 1 else None for p in profiles]
     # One scale for all, and never so fine that noise looks like a shape.

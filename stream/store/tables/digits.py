@@ -164,6 +164,8 @@ def _padded_number(data: Bytes, first: int, last: int, mark: int) -> tuple[bool,
 @helper(inline=True)
 def _short_number(data: Bytes, at: int, mark: int, separator: int) -> tuple[bool, float, int]:
     """Up to four digits, perhaps a mark and one or two more, and the separator."""
+    while data[uint64(at)] == _SPACE:
+        at += 1
     whole, after = uint64(0), at
     for _ in range(4):
         digit = uint64(data[uint64(after)]) - uint64(_ZERO)

@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 from coilscan.stream.errors import InputError
 from coilscan.stream.store.disk import check_size
 from coilscan.stream.store.options import MAX_CELLS, MAX_LINES, MAX_TEXT_BYTES, ReadOptions
-from coilscan.stream.store.tables.cells import Kind, kind_of
 from coilscan.stream.store.tables.dialect import SEPARATORS, Row, choose_separator, encoding_of, split_rows
 
 LARGE_BYTES = 2**20
@@ -24,6 +23,7 @@ LARGE_BYTES = 2**20
 _HEAD_BYTES = 2**14
 _BLOCK_BYTES = 2**18
 _PROBED_ROWS = 12
+_WIDE_CELLS = 2000
 
 
 class Grid:
@@ -40,7 +40,9 @@ class Grid:
     def probe(self, start: int = 0, stop: int | None = None) -> list[Row]:
         """A few rows that are not empty, from all over the table."""
         stop = len(self) if stop is None else stop
-        cuts = [start + (stop - start) * part // _PROBED_ROWS for part in range(_PROBED_ROWS + 1)]
+        wide = stop > start and len(self[(start + stop) // 2].cells) > _WIDE_CELLS
+        count = _PROBED_ROWS // 3 if wide else _PROBED_ROWS
+        cuts = [start + (stop - start) * part // count for part in range(count + 1)]
         parts = (map(self.__getitem__, range(low, high)[:-50:-1]) for low, high in itertools.pairwise(cuts))
         return [row for part in parts for row in itertools.islice(filter(has_cells, part), 1)]
 
@@ -72,9 +74,7 @@ class CellGrid(Grid):
     def transposed(self) -> "CellGrid":
         """Columns as rows. Titles, which span few columns, are left behind."""
         lengths = [len(row.cells) for row in self.rows]
-        filled = [
-            sum(kind_of(cell) is not Kind.TEXT for cell in row.cells if cell.strip()) for row in self.rows
-        ]
+        filled = [len(row.cells) - row.cells.count("") for row in self.rows]
         widest = max(filled, default=0)
         first = next((index for index, count in enumerate(filled) if 2 * count > widest), 0)
         rows = [row for row in self.rows[first:] if has_cells(row)]
