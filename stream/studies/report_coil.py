@@ -57,7 +57,7 @@ def coil_report(
         else:
             origin = "Worked out again with other settings than the live run's."
 
-    if sheet is None and (coil.marks or coil.changes):
+    if sheet is None and (coil.marks or (coil.changes and not coil.unscored)):
         sheet = MarkSheet(coil.marks or {_PLANT: list(trace.coil.changes)}, coil.groups)
     graded, unscored = _grade(trace, sheet, scoring, complete=not coil.cut_short)
     segments = tables.segment_records(trace.events)
@@ -72,7 +72,9 @@ def coil_report(
         paragraph(_subtitle(coil)),
         *([paragraph(origin)] if origin else []),
         *map(warning, _warnings(coil, trace, sheet)),
-        key_figures([*_strip_figures(trace.events, len(segments)), *_score_figures(graded, unscored)]),
+        key_figures(
+            [*_strip_figures(trace.events, len(segments)), *_score_figures(graded, coil.unscored or unscored)]
+        ),
         coil_figure(trace, settings, graded),
         heading("Segments", (coil.id, "segments", csv["segments"])),
         *tables.segment_table(segments, coil.samples.shape[1]),
@@ -96,7 +98,7 @@ def _grade(
     if sheet is None:
         return None, "no expert has marked this coil"
     length = len(trace.coil.samples)
-    gaps = trace.gaps if complete else [*trace.gaps, (length, 2**53)]
+    gaps = [*trace.coil.gaps, *([] if complete else [(length, 2**53)])]
     found = [event["position"] for event in trace.events if event["event"] == "edge"]
     graded = grade(found, Truth(sheet, length, gaps, scoring))
     if graded.unseen and not (found or graded.assessment.n_ideal):

@@ -122,7 +122,7 @@ def _draw_projection(axes: Axes, trace: Trace, edges: Any, along: int, settings:
     if len(edges):
         across = axes.get_xaxis_transform()
         axes.vlines(edges, 0, 1, transform=across, color=BLUE, linewidth=0.7, zorder=0, label="found edge")
-    _shade(axes, trace.gaps, RED, "lost scans")
+    _shade(axes, trace.coil.gaps, RED, "lost scans")
     _shade(axes, _standstills(trace.events, len(trace.projection)), GREY, "line stopped")
     title = "Distance between the regions that stay apart" if settings.algorithm == "merge" else "Projection"
     axes.set(title=title, ylabel="°C")

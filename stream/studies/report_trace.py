@@ -13,7 +13,7 @@ from coilscan.kernels.description.limits import Limit
 from coilscan.kernels.settings import Settings
 from coilscan.stream.store.coil import Coil
 from coilscan.stream.store.thermal import Map, keep_extremes
-from coilscan.stream.studies.detection import sample_keywords
+from coilscan.stream.studies.detection import detect, sample_keywords
 
 _BLOCK_SAMPLES = 2**18
 
@@ -26,9 +26,8 @@ class Trace:
     """Each array has a value for every position: a scan, or a step where `step` is set."""
 
     coil: Coil
-    """With one row for every position."""
+    """With one row for every position, and its gaps and changes in positions too."""
     events: list[Event]
-    gaps: list[tuple[int, int]]
     projection: Floats
     threshold: Floats
     left: Floats
@@ -45,42 +44,36 @@ def trace_coil(coil: Coil, settings: Settings, limits: Mapping[str, Limit]) -> T
         events.extend({"event": event.event, **asdict(event)} for event in found)
         pieces.append((segmenter.count - len(segmenter.trace), segmenter.trace.copy()))
 
-    gaps, start, rows = [], 0, _BLOCK_SAMPLES // width + 1
+    start, rows = 0, _BLOCK_SAMPLES // width + 1
     for stop, lost in [*sorted(coil.gaps), (scans, 0)]:
         for first in range(start, stop, rows):
             block = slice(first, min(first + rows, stop))
             keep(segmenter.feed(coil.samples[block], None if coil.distance is None else coil.distance[block]))
         if lost:
-            before = segmenter.count
             keep(segmenter.skip(lost))
-            gaps.append((before, segmenter.count - before))
         start = stop + lost
     keep(segmenter.close())
 
-    shown = coil if settings.step is None else _binned(coil, settings.step)
+    shown = coil if settings.step is None else _binned(coil, settings)
     columns = np.full((4, len(shown.samples)), np.nan)
     for first, piece in pieces:
         # A row's projection and threshold belong to an earlier scan than its borders do.
         for places, part in (piece[:, 0], slice(0, 2)), (first + np.arange(len(piece)), slice(2, 4)):
             inside = (places >= 0) & (places < columns.shape[1])
             columns[part, places[inside].astype(int)] = piece[inside, 1:5].T[part]
-    return Trace(replace(shown, offset=shown.offset + settings.calibration), events, gaps, *columns)
+    return Trace(replace(shown, offset=shown.offset + settings.calibration), events, *columns)
 
 
-def _binned(coil: Coil, step: float) -> Coil:
-    assert coil.distance is not None  # the detector has refused a coil without
+def _binned(coil: Coil, settings: Settings) -> Coil:
+    assert settings.step and coil.distance is not None  # the detector has refused a coil without
     arrived = np.ones(len(coil.samples), bool)
     for start, count in coil.gaps:
         arrived[start : start + count] = False
     kept = arrived if coil.gaps else slice(None)
-    rows, starts = bin_scans(coil.samples[kept], coil.distance[kept], step, coil.no_reading)
-    reached = np.fmax.accumulate(coil.distance)
-    changes = np.searchsorted(
-        starts, reached[np.minimum(coil.changes, len(reached) - 1).astype(int)], "right"
-    )
-    return Coil(
-        coil.id, rows, coil.scale, coil.offset, distance=starts, changes=tuple((changes - 1).tolist())
-    )
+    rows, starts = bin_scans(coil.samples[kept], coil.distance[kept], settings.step, coil.no_reading)
+    placed = detect(coil, settings)
+    gaps, changes = tuple(placed.gaps), tuple(placed.changes)
+    return Coil(coil.id, rows, coil.scale, coil.offset, distance=starts, gaps=gaps, changes=changes)
 
 
 def gradient_map(trace: Trace, length: int, along: int, across: int) -> Map:

@@ -49,6 +49,17 @@ def test_ideal_edges_that_nobody_saw_do_not_count():
     assert "gives SSR 1.000" in report.html and "incomplete: the source died" in report.html
 
 
+def test_with_a_step_everything_is_placed_in_steps():
+    # A scan stands for the strip up to its distance, so the one at 0 m stands for none.
+    samples = np.r_[PLAIN[:1], PLAIN.repeat(2, axis=0)]
+    coil = Coil("a", samples, distance=np.arange(241) / 2, gaps=((20, 4),), changes=(81, 171))
+    edges = rows(coil_report(coil, Config(FLAGS | {"step": 1.0})), "edges")
+    assert [(row["result"], row["position"], row["metres"]) for row in edges] == [
+        ("matched", "40", "40.0"),
+        ("matched", "85", "85.0"),
+    ]
+
+
 def test_a_recording_shows_the_live_run_unless_a_setting_changes(tmp_path):
     recording = read_recording(record(tmp_path, COIL, CONFIG))
     # As if an earlier version had placed the edges otherwise.
