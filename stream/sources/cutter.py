@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 HEAD_SCANS = 4
 """Fewer scans of strip than this are a spark or a glitch, and begin no coil."""
 DOUBT_SCANS = 300
-"""How long a view that may be a warm floor is held back at start-up, in case a head shows that it was."""
+"""How long a view that may be a warm floor is held back, in case a head shows that it was."""
+_SLOW_HEAD_SCANS = 16
 
 
 class _Held(NamedTuple):
@@ -54,7 +55,9 @@ class Cutter:
     def add(self, samples: NDArray[Any], time_ns: int, trigger: bool = False, lost_before: int = 0) -> None:
         seen = self._judge(samples, trigger)
         index = self._next + lost_before
-        if seen is Seen.HEAD:
+        # A head may take a few scans to come into view, which are then its own.
+        if seen is Seen.HEAD and (self._strip_scans >= _SLOW_HEAD_SCANS or not self._floor_seen):
+            log.info("a far hotter strip has come: the %d scans before it were floor", self._strip_scans)
             self._end("it was probably warm floor: a far hotter strip came with no gap", keep=False)
             self._floor_seen = True
         if seen is not Seen.FLOOR:

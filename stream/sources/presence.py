@@ -69,6 +69,7 @@ class Presence:
         self._strip: _Look | None = None
         """The strip of late, while there is one."""
         self._head_seen = False
+        self._verdict = Seen.FLOOR
         self._gap: list[Profile] = []
 
     def judge(self, scan: Profile) -> Seen:
@@ -79,22 +80,30 @@ class Presence:
         if hottest(scan - self._capped_floor()) <= self._margin_c:
             self._learn(scan)
             return Seen.FLOOR
-        self._strip, self._head_seen = _look(scan), hottest(scan - self._floor) > self._margin_c
-        return Seen.STRIP
+        look, rise = _look(scan), scan - self._floor
+        sudden = hottest(rise) > self._margin_c
+        # A floor can warm too: from one side, or a little all over.
+        one_sided = self._is_even(look) and np.median(rise) < 0.7 * hottest(rise)
+        faint = self._is_even(look) and look.hottest < self._cool_c
+        self._strip, self._head_seen = look, sudden and not (one_sided or faint)
+        self._verdict = Seen.DOUBTFUL if one_sided else Seen.STRIP
+        return self._verdict
 
     def at_first_sight(self, scan: Profile) -> Seen:
         """What `judge` would say at start-up."""
         look = _look(scan)
-        return Seen.FLOOR if self._is_cold(look) else self._verdict(look)
+        if self._is_cold(look):
+            return Seen.FLOOR
+        return Seen.DOUBTFUL if look.hottest < self._cool_c or self._is_even(look) else Seen.STRIP
 
     def _first(self, scan: Profile) -> Seen:
-        look = _look(scan)
-        if self._is_cold(look):
-            log.info("no strip in view (%.0f °C at most): waiting for a coil", look.hottest)
+        self._verdict = self.at_first_sight(scan)
+        if self._verdict is Seen.FLOOR:
+            log.info("no strip in view (%.0f °C at most): waiting for a coil", hottest(scan))
             self._learn(scan)
-            return Seen.FLOOR
-        self._strip = look
-        return self._verdict(look)
+        else:
+            self._strip = _look(scan)
+        return self._verdict
 
     def _follow(self, scan: Profile, strip: _Look) -> Seen:
         look = _look(scan)
@@ -106,14 +115,11 @@ class Presence:
         self._gap.clear()
         self._strip = _Look(*(old + (new - old) / _STRIP_SCANS for old, new in zip(strip, look, strict=True)))
         if not self._head_seen and self._could_be_floor(strip, look):
-            self._head_seen = True
-            log.info("a strip has come: the %.0f °C in view before it is taken for floor", strip.hottest)
+            self._head_seen, self._verdict = True, Seen.STRIP
             return Seen.HEAD
-        return self._verdict(strip)
-
-    def _verdict(self, strip: _Look) -> Seen:
-        plain = self._head_seen or (strip.hottest > self._cool_c and not self._is_even(strip))
-        return Seen.STRIP if plain else Seen.DOUBTFUL
+        if look.hottest > self._cool_c and not self._is_even(look):
+            self._verdict = Seen.STRIP
+        return self._verdict
 
     def _is_floor_again(self, scan: Profile, look: _Look, strip: _Look) -> bool:
         if self._floor is None:

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import zmq
@@ -24,6 +26,8 @@ def test_a_strip_shows_its_borders_and_its_clipped_pixels():
     with Emulator(Mp150([coil], floor_lines=0, speed=1.0)) as emulator:
         text = coilscan("check", emulator.url).stdout
     assert "128 pixels of uint16 from 20 to 350 °C" in text
+    left, right = re.search(r"borders +pixels ([\d.]+) to ([\d.]+)", text).groups()
+    assert (float(left), float(right)) == pytest.approx((20, 108), abs=1.5)
     assert "3.1% at the top of the range (pixels 60-63)" in text
     assert "350 °C │" in text and "█" in text
 
@@ -35,6 +39,7 @@ def test_a_file_shows_its_middle(tmp_path):
     (found,) = events("check", tmp_path / "coil.npy", "--rate", 250)
     assert (found["coil"], found["position"], found["rate_hz"]) == ("coil", 500, 250)
     np.testing.assert_allclose(np.array(found["profile"], float), coil[500], atol=0.006)
+    assert found["borders"] == pytest.approx([20, 108], abs=1.5)
     assert (found["no_reading_pixels"], found["clipped_high"]) == ([7], None)
 
 

@@ -29,7 +29,7 @@ def test_a_replay_delivers_every_event_before_it_ends(tmp_path):
         subscriber.status(lambda status: status["state"] == "offline")
         sent = [event for event in subscriber.on("") if "event" in event]
     assert [{key: event[key] for key in event.keys() - {"seen_at", "current"}} for event in sent] == printed
-    assert len(only("edge", sent)) == 2
+    assert (len(only("segment", sent)), len(subscriber.on("mill/2/files/alarm"))) == (3, 2)
     assert subscriber.on("mill/2/files/score")[-1]["ssr"] == 1
 
 

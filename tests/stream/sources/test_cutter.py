@@ -131,6 +131,19 @@ def test_a_standing_strip_that_is_slowly_heated_becomes_one_coil(borders):
     assert coil.samples[0, 64] < 60 and coil.times_ns[-1] == 3999
 
 
+@pytest.mark.parametrize("warmed", [ONE_SIDE, 50])
+def test_a_floor_that_warms_between_coils_does_not_shift_the_next_one(warmed):
+    *others, coil = cut(view(40), view(100, warmed), view(100, warmed, 150), view(40, warmed))
+    assert (coil.times_ns[0], coil.end.scans, coil.end.complete) == (140, 100, True)
+    assert [other.end.complete for other in others] == [False] * np.isscalar(warmed)
+
+
+@pytest.mark.parametrize("borders", [(20, 108), (0, 40), FULL])
+def test_a_head_and_a_tail_that_take_a_few_scans_are_kept(borders):
+    levels = np.r_[45, 60, 90, 120, np.full(100, 150), 120, 100]
+    assert spans(view(40), view(106, strip=levels, borders=borders), view(40)) == [(40, 146)]
+
+
 def test_a_stopped_strip_that_cools_stays_one_coil():
     levels = np.r_[np.full(50, 180), np.linspace(180, 55, 800), np.full(50, 180)]
     assert spans(view(40), view(900, strip=levels), view(40)) == [(40, 940)]
