@@ -24,12 +24,12 @@ def test_a_strip_shows_its_borders_and_its_clipped_pixels():
     coil = view(5000, strip=150)
     coil[:, 60:64] = 400
     with Emulator(Mp150([coil], floor_lines=0, speed=1.0)) as emulator:
-        text = coilscan("check", emulator.url).stdout
-    assert "128 pixels of uint16 from 20 to 350 °C" in text
+        text = coilscan("check", emulator.url, "--mp150-range", "20,200").stdout
+    assert "128 pixels of uint16 from 20 to 200 °C" in text
     left, right = re.search(r"borders +pixels ([\d.]+) to ([\d.]+)", text).groups()
     assert (float(left), float(right)) == pytest.approx((20, 108), abs=1.5)
     assert "3.1% at the top of the range (pixels 60-63)" in text
-    assert "350 °C │" in text and "█" in text
+    assert "200 °C │" in text and "█" in text
 
 
 def test_a_file_shows_its_middle(tmp_path):
