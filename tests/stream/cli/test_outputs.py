@@ -25,7 +25,11 @@ def test_a_replay_delivers_every_event_before_it_ends(tmp_path):
     (tmp_path / "line.toml").write_text("[limits.mean]\nhigh = 165\n")
     with broker_and_subscriber(tmp_path) as (broker, subscriber):
         flags = ["--speed", "max", "--config", "line.toml", "--mqtt", broker.url, "--mqtt-topic", "mill/2"]
-        printed = [event for event in events("run", "4711.npy", *flags, cwd=tmp_path) if event["coil"]]
+        printed = [
+            event
+            for event in events("run", "4711.npy", "--no-monitor", *flags, cwd=tmp_path)
+            if event["coil"]
+        ]
         subscriber.status(lambda status: status["state"] == "offline")
         sent = [event for event in subscriber.on("") if "event" in event]
     assert [{key: event[key] for key in event.keys() - {"seen_at", "current"}} for event in sent] == printed

@@ -18,7 +18,7 @@ from support.scanner import stepped, view
 
 
 def line(url, folder, *flags):
-    return Running("run", url, "--source", loopback(free_port()), *flags, cwd=folder)
+    return Running("run", url, "--source", loopback(free_port()), "--no-monitor", *flags, cwd=folder)
 
 
 @pytest.mark.parametrize("mode", ["B", "W", "WT2"])
