@@ -7,7 +7,7 @@ values and their order never depend on where a batch ends. Memory is that of a f
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -24,13 +24,14 @@ from coilscan.kernels.detection.cleaner import Cleaner, missing_scans
 from coilscan.kernels.detection.detector import (
     NO_TRACE,
     Detector,
+    Report,
     horizon,
     make_operator,
     read_reports,
     reads_pixels,
     ring_ticks,
 )
-from coilscan.kernels.detection.layout import EDGE, POSITION, WATERMARK, Table
+from coilscan.kernels.detection.layout import EDGE, HEAD, POSITION, WATERMARK, Table
 from coilscan.kernels.detection.scanner import Scanner, distances, real_array
 from coilscan.kernels.events import Edge, Event
 from coilscan.kernels.operators.base import missing_sample
@@ -71,7 +72,7 @@ class Segmenter:
         scanner.check(chosen)
         self.width, self.count, self.trace, self._closed = scanner.width, 0, NO_TRACE, False
         self._binner = None if chosen.step is None else Binner(scanner.width, chosen.step, no_reading)
-        self._scanner = scanner = dataclasses.replace(scanner, no_reading=None) if self._binner else scanner
+        self.scanner = scanner = dataclasses.replace(scanner, no_reading=None) if self._binner else scanner
         self._limits, self._ring = limits, ring_ticks(chosen)
         for name, limit in (limits or {}).items():
             limit.figure_for(name)
@@ -148,7 +149,10 @@ class Segmenter:
     def _start_describing(self) -> None:
         if self.count:
             raise ValueError("feed and close describe a whole coil, and this one began with push: use finish")
-        scanner, chosen, places = self._scanner, self.settings, self._scanner.places
+        self._describe_after(0)
+
+    def _describe_after(self, scans: int) -> None:
+        scanner, chosen, places = self.scanner, self.settings, self.scanner.places
         self._describer = Describer(
             self.width,
             self._limits,
@@ -158,7 +162,9 @@ class Segmenter:
             places=-places[::-1] if chosen.mirror and places is not None else places,
             band=chosen.uniform_band,
         )
+        self._describer.skip(scans)
         self._rows, self._facts = frozen(self._cleaner.rows), frozen(self._cleaner.facts)
+        self._one_row = self._rows[:1], self._facts[:1]
 
     def _accept(self, scans: ArrayLike, distance: ArrayLike | None) -> list[Event]:
         batch = (
@@ -228,21 +234,50 @@ class Segmenter:
         if announcer.skipped or past_end:
             cleaner.facts[:rows, NOW] = np.minimum(cleaner.facts[:rows, NOW] + announcer.skipped, last)
         events: list[Event] = []
+        cleaning = read_reports(cleaner.reports, reported) if reported else ()
         if reported or found or announcer.warnings:
-            events = announcer.announce(
-                read_reports(cleaner.reports, reported) if reported else [], found, tick, trace, last
-            )
+            events = announcer.announce(cleaning, found, tick, trace, last)
         # The first rows to leave the look-ahead, and those that push out the last, are no scans of the coil.
-        begin = cleaner.delay - tick if tick < cleaner.delay else 0
-        stop = max(min(rows, self.count + cleaner.delay - tick - announcer.skipped), 0) if past_end else rows
-        described = describer.describe(self._rows[begin:stop], self._facts[begin:stop], events)
+        if rows == 1 and tick >= cleaner.delay and not past_end:
+            pixels, facts = self._one_row
+        else:
+            stop = min(rows, self.count + cleaner.delay - tick - announcer.skipped) if past_end else rows
+            given = slice(max(cleaner.delay - tick, 0), max(stop, 0))
+            pixels, facts = self._rows[given], self._facts[given]
+        described = (
+            self._describe_from_head(cleaning, pixels, facts, events)
+            if reported
+            else describer.describe(pixels, facts, events)
+        )
         return sorted(events + described, key=attrgetter("detected_at")) if described else events
+
+    def _describe_from_head(
+        self, reports: Sequence[Report], pixels: Table, facts: Table, events: list[Event]
+    ) -> list[Any]:
+        """Describe, but begin again at the strip's head, so that the floor before it is in no figure."""
+        described: list[Any] = []
+        for head in reports:
+            now = min(head.tick + self._announcer.skipped, self.count - 1)
+            if head.kind == HEAD and self._describer and self._announcer.first_edge_at > now:
+                rows = int(np.searchsorted(facts[:, NOW], now))
+                described += self._describer.describe(
+                    pixels[:rows], facts[:rows], [e for e in events if e.detected_at < now]
+                )
+                described += [event for event in self._describer.close(now) if event.event == "alarm_cleared"]
+                self._describe_after(self._describer.count)
+                pixels, facts, events = (
+                    pixels[rows:],
+                    facts[rows:],
+                    [e for e in events if e.detected_at >= now],
+                )
+        assert self._describer is not None
+        return described + self._describer.describe(pixels, facts, events)
 
     def _pixels(self, scans: Table) -> Table:
         samples = scans[:, self._columns]
         pixels = samples.astype(np.float64, order="C")
-        if self._scanner.no_reading is not None:
-            pixels[pixels == missing_sample(self._scanner.no_reading, samples.dtype)] = math.nan
+        if self.scanner.no_reading is not None:
+            pixels[pixels == missing_sample(self.scanner.no_reading, samples.dtype)] = math.nan
         return frozen(pixels)
 
     def _end(self) -> list[Event]:

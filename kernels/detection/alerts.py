@@ -38,8 +38,8 @@ def _age(alerts: Any) -> int:
     for age in range(2 * NEW_SCANS):
         here = np.float32(0.0)
         for column in range(0, ZONES, LANES):
-            old = load(alerts.recent, (alerts.scans - 2 * NEW_SCANS - 1) % KEPT_SCANS, column)
-            away = load(alerts.recent, (alerts.scans - 1 - age) % KEPT_SCANS, column) - old
+            old = load(alerts.recent, (alerts.scans - 2 * NEW_SCANS - 1) & (KEPT_SCANS - 1), column)
+            away = load(alerts.recent, (alerts.scans - 1 - age) & (KEPT_SCANS - 1), column) - old
             here += total(away * load(alerts.change, 0, column))
         along = here if age == 0 else along
         if here < along / 2:
@@ -51,7 +51,7 @@ def _age(alerts: Any) -> int:
 def watch(alerts: Any, zones: Table, slot: int) -> int:
     """Take a cleaned scan. Returns 0, or the age in scans of a change that has just become clear."""
     for column in range(0, ZONES, LANES):
-        store(alerts.recent, alerts.scans % KEPT_SCANS, column, load(zones, slot, column))
+        store(alerts.recent, alerts.scans & (KEPT_SCANS - 1), column, load(zones, slot, column))
     alerts.scans += 1
     if alerts.scans < NEW_SCANS + OLD_SCANS:
         return 0
@@ -60,9 +60,9 @@ def watch(alerts: Any, zones: Table, slot: int) -> int:
         newest = load(zones, slot, column)
         new = old = cast(0.0, zones)
         for age in range(NEW_SCANS):
-            new += load(alerts.recent, (alerts.scans - 1 - age) % KEPT_SCANS, column) - newest
+            new += load(alerts.recent, (alerts.scans - 1 - age) & (KEPT_SCANS - 1), column) - newest
         for age in range(NEW_SCANS, NEW_SCANS + OLD_SCANS):
-            old += load(alerts.recent, (alerts.scans - 1 - age) % KEPT_SCANS, column) - newest
+            old += load(alerts.recent, (alerts.scans - 1 - age) & (KEPT_SCANS - 1), column) - newest
         change = new * (1 / NEW_SCANS) - old * (1 / OLD_SCANS)
         store(alerts.change, 0, column, change)
         size, power = max(size, highest(abs(newest))), power + total(change * change) / ZONES

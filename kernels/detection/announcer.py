@@ -4,6 +4,8 @@ It also keeps the warnings honest. An alert becomes a warning unless one is alre
 each warning ends in an edge near it or in a withdrawal: when the change has passed, or the watermark has.
 """
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,7 +25,6 @@ from coilscan.kernels.detection.layout import (
 )
 from coilscan.kernels.events import EarlyWarning, Edge, Event, LineStart, LineStop, Spot, WarningWithdrawn
 
-_SHAPES = PATTERNS[:3]
 _KINDS: tuple[Any, ...] = ("level", "wedge", "crown", "local")
 
 
@@ -34,16 +35,16 @@ def _figures() -> Table:
     return np.array([mean, operator_side - motor_side, 3 * mean - 1.5 * (operator_side + motor_side)])
 
 
-_FIGURES = _figures()
+_MEASURES = np.vstack([PATTERNS[:3] / ZONES, _figures()])
 
 
 def what_changed(change: Table) -> tuple[Any, float]:
     """The kind that holds most of a change across the zones, and its size."""
-    parts = _SHAPES @ change / ZONES
-    rest = change - parts @ _SHAPES
-    kind = int(np.argmax([*parts**2, rest @ rest / ZONES]))
-    size = _FIGURES[kind] @ change if kind < len(_FIGURES) else change[np.argmax(np.abs(change))]
-    return _KINDS[kind], float(size)
+    measures, zones = _MEASURES.dot(change).tolist(), change.tolist()
+    powers = [part * part for part in measures[:3]]
+    powers.append(math.hypot(*zones) ** 2 / ZONES - sum(powers))
+    kind = powers.index(max(powers))
+    return _KINDS[kind], [*measures[3:], max(zones, key=abs)][kind]
 
 
 class Announcer:
@@ -53,15 +54,18 @@ class Announcer:
         """Scans that a long gap passed over without ticks."""
         self.warnings: list[int] = []
         """The positions of those that are out."""
+        self.first_edge_at = math.inf
         self._explained = 0
 
     def edge(self, found: Report, last_scan: int) -> Edge:
-        kind, change = what_changed(found.change[:: self._way].astype(np.float64) * self._scale)
+        kind, change = what_changed(found.change[:: self._way])
         position, now = found.position + self.skipped - self._delay, min(found.tick + self.skipped, last_scan)
-        return Edge(position, now, found.size * abs(self._scale), kind, change, found.stop - found.start)
+        return Edge(
+            position, now, found.size * abs(self._scale), kind, change * self._scale, found.stop - found.start
+        )
 
     def announce(
-        self, cleaning: list[Report], detecting: list[Report], tick: int, trace: Table, last_scan: int
+        self, cleaning: Sequence[Report], detecting: list[Report], tick: int, trace: Table, last_scan: int
     ) -> list[Event]:
         """The events of the ticks from `tick` on, for each of which `trace` has a row."""
         events: list[Event] = []
@@ -82,7 +86,7 @@ class Announcer:
                 events.append(self.edge(found, last_scan))
                 self._withdraw(0, start - 2 * reach, now, events)
                 self.warnings = [out for out in self.warnings if out > stop + reach]
-                self._explained = stop + 1
+                self._explained, self.first_edge_at = stop + 1, min(self.first_edge_at, now)
             elif found.kind == SPOT:
                 events.append(Spot(start, stop, found.size * self._scale, now))
             elif found.kind in (LINE_STOP, LINE_START):

@@ -32,8 +32,8 @@ ARRIVAL_SCANS = 12
 
 BORDERS = record(
     parts={"sides": (SIDE, (2,)), "seen": (SIDE, (2,))},
-    whole="scans surveyed hidden absent arriving",
-    real="stark roughness floor contrast mean ends",
+    whole="scans surveyed hidden absent arriving head",
+    real="stark roughness resolution floor contrast mean ends",
 )
 
 
@@ -79,7 +79,7 @@ def _is_strip(borders: Any, view: int) -> bool:
         return clear >= 15 and (share >= 0.2 or (share >= 0.04 and clear >= 40))  # type: ignore[no-any-return]
     floor = left.floor if left.contrast > right.contrast else right.floor
     risen = left.found and right.found and borders.mean < floor + 0.35 * contrast
-    return 40 <= clear <= 1000 and share >= 0.45 and risen != 0  # type: ignore[no-any-return]
+    return 40 <= clear <= 1000 and share >= 0.6 and risen != 0  # type: ignore[no-any-return]
 
 
 @helper
@@ -93,7 +93,7 @@ def _adopt(borders: Any, start: int, stop: int, hidden: int) -> bool:
     afresh = arrived or not old[0].found
     for index in range(2):
         side, found = old[index], seen[index]
-        if found.found and found.contrast >= 0.1 * clearer.contrast:
+        if found.found and found.contrast >= (0.15 if afresh else 0.25) * clearer.contrast:
             if hidden >> index & 1:
                 better = found.contrast > 0.5 * side.contrast or borders.hidden > 4 * LOST_SCANS
             else:
@@ -116,8 +116,10 @@ def _look_again(borders: Any, pixels: Any, work: Table, hidden: int) -> None:
     """Survey the scan. `hidden` has a bit for each known border that is out of sight."""
     start, stop = round(pixels.view_left), round(pixels.view_right)
     borders.surveyed = borders.scans
-    roughness = measure_roughness(work, start, stop)
-    first = borders.scans < FIRST_SCANS
+    roughness, resolution = measure_roughness(work, start, stop)
+    if resolution > 0 and not 0 < borders.resolution < resolution:
+        borders.resolution = resolution
+    first, was_absent = borders.scans < FIRST_SCANS, borders.absent
     borders.roughness += (roughness - borders.roughness) * (1.0 if first else 0.25)
     if first:
         borders.sides[0].found = borders.sides[1].found = False
@@ -126,6 +128,7 @@ def _look_again(borders: Any, pixels: Any, work: Table, hidden: int) -> None:
     seen = borders.seen[0] if borders.seen[0].contrast > borders.seen[1].contrast else borders.seen[1]
     if seen.found and _is_strip(borders, stop - start) and _adopt(borders, start, stop, hidden):
         borders.arriving = ARRIVAL_SCANS
+        borders.head = not was_absent and borders.mean < seen.floor + seen.contrast / 2
     elif (
         hidden and not seen.found and not borders.absent and borders.sides[0].age + borders.sides[1].age < 64
     ):

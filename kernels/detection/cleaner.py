@@ -25,7 +25,7 @@ from coilscan.kernels.lanes import LANES, padded
 from coilscan.kernels.operators.base import missing_sample
 from coilscan.kernels.settings import Settings
 
-BLOCK_BYTES = 192 * 2**10
+BLOCK_BYTES = 512 * 2**10
 _UINT8, _UINT16, _FLOAT32, _FLOAT64 = map(np.dtype, (np.uint8, np.uint16, np.float32, np.float64))
 
 
@@ -104,8 +104,9 @@ class Cleaner:
             self._distances[:rows] = distance[first : first + rows]
         flags = scans.flags
         if not (self._native and flags.c_contiguous and flags.aligned):
-            scans, first = scans[first : first + rows].astype(self._read_as, order="C"), 0
-        scans = frozen(scans)
+            scans, first = frozen(scans[first : first + rows].astype(self._read_as, order="C")), 0
+        elif flags.writeable:
+            scans = frozen(scans)
         if self._narrows:
             narrow_step(scans, first, rows, self._narrowed, self._missing, self._shift or 0.0)
             scans, first = self._narrowed_view, 0

@@ -21,6 +21,7 @@ from coilscan.kernels.detection.layout import (
     ALERT,
     ARRIVING,
     BLOCK_SCANS,
+    HEAD,
     LEFT,
     MISSING,
     NO_STRIP,
@@ -37,6 +38,7 @@ from coilscan.kernels.detection.layout import (
 )
 from coilscan.kernels.detection.patches import (
     AHEAD_ROWS,
+    LEAST_NOISE_RESOLUTIONS,
     LEVEL,
     PATCHES,
     SPOT_NOISES,
@@ -49,9 +51,9 @@ from coilscan.kernels.detection.pixels import (
     PIXELS,
     PLACES,
     PREVIOUS,
+    ROW,
     TOTALS,
     TOTALS_FROM,
-    accumulate,
     read_scan,
     repair,
 )
@@ -61,7 +63,11 @@ from coilscan.kernels.lanes import LANES, cast, interpolate, lane_numbers, load,
 RIM_SHARE = 0.03
 """Beside a floor, this much of the strip on each side is too cold and steep to say anything of its length."""
 
-_SCAN = record(whole="condition lost", real="start stop zones_start zones_stop distance travel")
+RIM_DROP_ROUGHNESSES = 10.0
+
+_SCAN = record(
+    whole="condition lost", real="start stop zones_start zones_stop slid_left slid_right distance travel"
+)
 CLEANING = record(
     parts={
         "patches": PATCHES,
@@ -71,12 +77,13 @@ CLEANING = record(
         "motion": MOTION,
         "waiting": (_SCAN, (AHEAD_ROWS,)),
         "reports": REPORTS,
+        "rims": (np.float64, (2,)),
         "distances": (np.float64, (BLOCK_SCANS,)),
         "facts": (np.float64, (BLOCK_SCANS, facts.COLUMNS)),
         "trace": (np.float64, (BLOCK_SCANS, TRACE_COLUMNS)),
     },
     whole="tick cleans uneven mirror fixed_left fixed_right",
-    real="shift clip_low clip_high left right spot_clearness",
+    real="shift clip_low clip_high left right start stop slip_left slip_right spot_clearness",
 )
 # What a call is for.
 MEASURED, DESCRIBING = 1, 2
@@ -102,6 +109,15 @@ def _average_zones(state: Any, work: Table, start: float, stop: float, slot: int
         earlier, earlier_place = totals, place
 
 
+@helper
+def _interpolate_zones(state: Any, work: Table, start: float, stop: float, slot: int) -> None:
+    """Zones narrower than a pixel would jump from one pixel to the next as the strip wanders."""
+    for column in range(0, ZONES, LANES):
+        place = (lane_numbers() + (column + 0.5)) * (max(stop - start - 1, 0.0) / ZONES) + start
+        place = min(max(place, 0.0), state.pixels.width - 1.001)
+        store(state.patches.ahead, slot, column, interpolate(work, ROW, 0, place))
+
+
 @helper(inline=True)
 def _take(state: Any, work: Table, scans: Table, row: int, slot: int) -> None:
     """Turn a scan into zones, to wait in the look-ahead."""
@@ -110,7 +126,6 @@ def _take(state: Any, work: Table, scans: Table, row: int, slot: int) -> None:
     scan.condition = MISSING
     if missing < pixels.width:
         repair(pixels, work, missing, borders.roughness, state.cleans != 0)
-        accumulate(pixels, work)
         scan.condition = follow_borders(borders, pixels, work) if state.cleans else STRIP
         if state.fixed_right:
             start = state.left = float(state.fixed_left)
@@ -129,8 +144,16 @@ def _take(state: Any, work: Table, scans: Table, row: int, slot: int) -> None:
         scan.start, scan.stop, scan.lost = start, stop, borders.hidden > LOST_SCANS and not state.fixed_right
         if scan.condition != NO_STRIP:
             rim = RIM_SHARE * (stop - start) * (borders.sides[0].found and not state.fixed_right)
+            # Where a border is out of view, the strip slides under the zones as far as the other one moves.
+            state.slip_left -= (stop - state.stop) * (rim > 0 and state.left < 0.5)
+            state.slip_right -= (start - state.start) * (rim > 0 and state.right > pixels.width - 0.5)
+            state.start, state.stop = start, stop
             scan.zones_start, scan.zones_stop = start + rim, stop - rim
-            _average_zones(state, work, start + rim, stop - rim, slot)
+            scan.slid_left, scan.slid_right = start + state.slip_left, stop + state.slip_right
+            if rim > 0 and pixels.width < 1.5 * ZONES:
+                _interpolate_zones(state, work, start + rim, stop - rim, slot)
+            else:
+                _average_zones(state, work, start + rim, stop - rim, slot)
             return
         state.left = state.right = (start + stop) / 2
     for column in range(0, ZONES, LANES):
@@ -176,12 +199,28 @@ def _end_spot(state: Any) -> None:
 
 
 @helper
+def _mask_rim(state: Any, side: int, rows: Table, row: int, start: int, stop: int) -> None:
+    """No zone covers a rim, so a drop on it is told by the rim's coldest pixel."""
+    coldest = math.inf
+    for pixel in range(start, stop):
+        warmth = rows[row, pixel] * state.patches.polarity
+        coldest = warmth if warmth < coldest else coldest
+    if coldest < math.inf:
+        usual = state.rims[side] if state.patches.scans > 1 else coldest
+        state.rims[side] = usual + (coldest - usual) / 32
+        for pixel in range(
+            start, stop if coldest < usual - RIM_DROP_ROUGHNESSES * state.borders.roughness else 0
+        ):
+            rows[row, pixel] = math.nan
+
+
+@helper
 def _describe(
     state: Any, work: Table, rows: Table, row: int, found: int, zones: Table, condition: int
 ) -> None:
     """Give out the leaving scan as pixels, with its facts. The waiting scans are the last of `rows`."""
     pixels, tick, width = state.pixels, state.tick, state.pixels.width
-    newest, leaving = tick % AHEAD_ROWS, (tick - state.patches.delay) % AHEAD_ROWS
+    newest, leaving = tick & (AHEAD_ROWS - 1), (tick - state.patches.delay) & (AHEAD_ROWS - 1)
     scan, fact, kept_from = state.waiting[leaving], state.facts[row], len(rows) - AHEAD_ROWS
     clipped, low, high = 0, np.float32(state.clip_low), np.float32(state.clip_high)
     first, stop = int(scan.start + 0.5), int(scan.stop + 0.5)
@@ -195,6 +234,9 @@ def _describe(
             clipped -= (first <= pixel < stop) and (rows[row, pixel] <= low or rows[row, pixel] >= high)
             rows[row, pixel] = math.nan
     _note_spot(state, scan, rows, row, found)
+    if condition == STRIP and scan.zones_start > scan.start:
+        _mask_rim(state, 0, rows, row, first, math.ceil(scan.zones_start))
+        _mask_rim(state, 1, rows, row, int(scan.zones_stop), stop)
     fact[facts.CLIPPED] = clipped / max(stop - first, 1)
     if scan.condition == NO_STRIP or scan.condition == MISSING:
         first = stop = 0
@@ -207,6 +249,9 @@ def _describe(
     fact[facts.BORDERS_LOST] = scan.lost and scan.condition != NO_STRIP
     fact[facts.DISTANCE], fact[facts.NOW] = scan.distance, tick
     state.trace[row, LEFT], state.trace[row, RIGHT] = state.left, state.right
+    if condition == ARRIVING and state.borders.head:
+        state.borders.head = False
+        report(state.reports, HEAD, tick, 0, 0, 0, 0.0)
     if condition == STRIP:
         age = watch(state.alerts, zones, tick & (len(zones) - 1))
         if age:
@@ -233,8 +278,8 @@ def cleaning_step(
     state.reports.count = 0
     for row in range(rows):
         tick = state.tick
-        _take(state, work, scans, first + row, tick % AHEAD_ROWS)
-        scan = state.waiting[tick % AHEAD_ROWS]
+        _take(state, work, scans, first + row, tick & (AHEAD_ROWS - 1))
+        scan = state.waiting[tick & (AHEAD_ROWS - 1)]
         scan.distance = state.distances[row] if purpose & MEASURED else math.nan
         known = purpose & MEASURED or (scan.condition != MISSING and not math.isnan(state.motion.anchor))
         if known and (scan.condition != MISSING or not math.isnan(scan.distance)):
@@ -243,18 +288,21 @@ def cleaning_step(
         if state.motion.standing and scan.condition == STRIP:
             scan.condition = STANDING
 
-        leaving, slot, found = state.waiting[(tick - delay) % AHEAD_ROWS], tick & (len(zones) - 1), 0
+        leaving, slot, found = state.waiting[(tick - delay) & (AHEAD_ROWS - 1)], tick & (len(zones) - 1), 0
         condition = leaving.condition
         if condition == STRIP and delay:
+            patches.least_noise = LEAST_NOISE_RESOLUTIONS * state.borders.resolution
             found = remove_patches(patches, tick, zones, slot)
         else:
             patches.scans *= condition != ARRIVING and condition != STANDING
             for column in range(0, ZONES, LANES):
-                values = load(patches.ahead, tick % AHEAD_ROWS, column)
+                values = load(patches.ahead, tick & (AHEAD_ROWS - 1), column)
                 store(zones, slot, column, values if condition == STRIP else cast(math.nan, zones))
         note = notes[slot]
         note.tick, note.condition, note.travel = tick, condition, leaving.travel
-        note.start, note.stop = leaving.zones_start, leaving.zones_stop
+        note.left, note.right = leaving.slid_left, leaving.slid_right
+        note.resolution = state.borders.resolution
+        note.zone_pixels = (leaving.zones_stop - leaving.zones_start) / ZONES
         if purpose & DESCRIBING:
             _describe(state, work, out, row, found, zones, condition)
         state.tick += 1

@@ -112,7 +112,7 @@ def _was_pulse(
 ) -> bool:
     """If the series that was just fitted is a pulse rather than a ramp, report it, wipe it and go back."""
     bench, pulse = state.bench, state.bench.pulse
-    fit_pulse(pulse, series, stop - start, state.longest_spot)
+    fit_pulse(pulse, series, stop - start, state.longest_spot, bench.ramp.gain)
     if pulse.gain <= max(bench.ramp.gain, FIT_DEVIATIONS**2 * pulse.noise) or state.pulses >= PULSES_A_SCAN:
         return False
     state.pulses += 1
@@ -137,7 +137,7 @@ def _release(state: Any, history: Table, notes: Table, series: Table, stop: int,
     stop = min(stop, change.position + 2 * state.half + 1)
     if stop > change.end + 1 and stop - change.start < series.shape[1]:
         collapse(series, history, change.start, stop - change.start, state.directions, _HELD)
-        fit_pulse(bench.pulse, series, stop - change.start, state.longest_spot)
+        fit_pulse(bench.pulse, series, stop - change.start, state.longest_spot, 0.0)
         if bench.pulse.gain > 0 and change.start + bench.pulse.begin <= change.end + state.gradients.block:
             fit_ramp(bench.ramp, series, stop - change.start)
             if _was_pulse(state, history, notes, series, change.start, stop, tick):
@@ -234,7 +234,12 @@ def _examine(
     measure_change(bench, history, max(start, begin - reach), begin, end, min(stop, end + reach))
     scale = min(candidate.scale + 1, OPERATOR_SCALE)
     direction(gradients, scale, bench.patterns, CHANGE, bench.patterns, ALONG)
-    begin, end = _fit(state, history, series, start, stop)
+    patterns = bench.patterns
+    agreement = dot(patterns, ALONG, state.directions, along) ** 2
+    if agreement < 0.9 * dot(patterns, ALONG, patterns, ALONG) * dot(
+        state.directions, along, state.directions, along
+    ):
+        begin, end = _fit(state, history, series, start, stop)
     first, after = max(start, begin - reach), min(stop, end + reach)
     size = measure_change(bench, history, first, begin, end, after)
     if not _is_change(state, notes, start, stop, size) or is_movement(
@@ -296,7 +301,7 @@ def _advance(state: Any, history: Table, notes: Table, series: Table, tick: int,
                     0.0,
                 )
                 candidate.start = max(gradients.start, centre - BASELINE_BLOCKS * block)
-                candidate.due = centre + 2 * block
+                candidate.due = centre + 4 * block
             if state.clearness > 1.2 * candidate.clearness:
                 direction(gradients, clearest, state.bench.patterns, NEWEST, state.directions, _BEST)
                 if candidate.clearness == 0.0:
@@ -333,6 +338,16 @@ def _interrupt(state: Any, history: Table, notes: Table, series: Table, tick: in
         _advance(state, history, notes, series, tick, True)
     state.scans, state.change.size, state.wary_until = scans, 0.0, 0
     restart(gradients, scans)
+
+
+@helper(inline=True)
+def _raise_watermark(state: Any, notes: Table, tick: int) -> None:
+    gradients, candidate, change = state.gradients, state.candidate, state.change
+    earliest = max(gradients.start, state.scans - WATERMARK_BLOCKS * gradients.block)
+    earliest = min(earliest, candidate.start) if candidate.open else earliest
+    earliest = min(earliest, change.position - 1) if change.held else earliest
+    known = _tick(notes, earliest) if earliest < state.scans else tick
+    state.watermark = max(state.watermark, known, tick - state.horizon - state.half)
 
 
 @step
@@ -375,15 +390,10 @@ def finding_step(
                 cause = NO_STRIP if state.absent and condition == MISSING else condition
                 _interrupt(state, history, history_notes, series, tick, cause)
         due = change.held and tick >= _tick(history_notes, change.position) + 2 * state.half
-        stale = candidate.open and tick - _tick(history_notes, candidate.start) > state.horizon
-        if due or stale or reached(gradients) + gradients.block <= state.scans:
+        if due or condition != STRIP or reached(gradients) + gradients.block <= state.scans:
+            stale = candidate.open and tick - _tick(history_notes, candidate.start) > state.horizon
             _advance(state, history, history_notes, series, tick, stale)
-
-        earliest = max(gradients.start, state.scans - WATERMARK_BLOCKS * gradients.block)
-        earliest = min(earliest, candidate.start) if candidate.open else earliest
-        earliest = min(earliest, change.position - 1) if change.held else earliest
-        known = _tick(history_notes, earliest) if earliest < state.scans else tick
-        state.watermark = max(state.watermark, known, tick - state.horizon - length)
+            _raise_watermark(state, history_notes, tick)
         if len(thresholds):
             thresholds[tick & mask] = gradients.threshold if gradients.added else np.inf
         if len(trace):

@@ -11,6 +11,8 @@ the residual's own correlation whitened out, which gives weight to the jump betw
 import math
 from typing import Any
 
+import numpy as np
+
 from coilscan.kernels.compile import helper
 from coilscan.kernels.detection.layout import ZONES, Table, record
 from coilscan.kernels.lanes import LANES, cast, load, store, total, where
@@ -69,22 +71,31 @@ def mean_zones(zones: Table, start: int, stop: int, out: Table, row: int) -> Non
 
 @helper(inline=True)
 def _ramp(series: Table, scans: int, begin: int, end: int, stiffness: float) -> tuple[float, float]:
-    """The gain and the height of one ramp. `stiffness` is the weight of differences beside values."""
+    """One ramp's product with the series and with itself. `stiffness` weighs differences beside values."""
     width, share = end - begin, 1.0 / (end - begin + 1)
-    jump = series[VALUES, end] - series[VALUES, begin - 1]
-    match = (series[DOUBLE_SUMS, begin] - series[DOUBLE_SUMS, end + 1] + stiffness * jump) * share
+    values, sums, first, last = series[VALUES], series[DOUBLE_SUMS], np.uintp(begin), np.uintp(end)
+    match = (
+        sums[first] - sums[np.uintp(end + 1)] + stiffness * (values[last] - values[np.uintp(begin - 1)])
+    ) * share
     area = scans - end + 0.5 * width
-    energy = scans - end + (width * (2 * width + 1) / 6 + stiffness) * share - area * area / scans
-    height = match / energy
-    return match * height, height
+    own = (width * (2 * width + 1) * (1 / 6) + stiffness) * share
+    return match, scans - end + own - area * area * (1 / scans)
+
+
+@helper(inline=True)
+def _place(fit: Any, series: Table, scans: int, begin: int, end: int) -> None:
+    match, energy = _ramp(series, scans, begin, end, 0.0)
+    fit.gain, fit.height, fit.begin, fit.end = match * match / energy, match / energy, begin, end
 
 
 @helper
-def _best_of_width(fit: Any, series: Table, scans: int, width: int, stiffness: float) -> None:
-    for begin in range(1, scans - width, 1 + width // 4):
-        gain, height = _ramp(series, scans, begin, begin + width, stiffness)
-        if gain > fit.gain:
-            fit.gain, fit.height, fit.begin, fit.end = gain, height, begin, begin + width
+def _best_of_width(series: Table, scans: int, width: int, stiffness: float) -> tuple[float, int]:
+    best, best_begin = 0.0, 1
+    for begin in range(1, scans - width, 1 + width // 2):
+        match, energy = _ramp(series, scans, begin, begin + width, stiffness)
+        if match * match > best * energy:
+            best, best_begin = match * match / energy, begin
+    return best, best_begin
 
 
 @helper
@@ -92,9 +103,9 @@ def _correlation(series: Table, scans: int, block: int) -> tuple[float, float]:
     """The residuals' long-run variance and first-order correlation, from their sums over blocks."""
     blocks, squares, products, earlier = scans // block, 0.0, 0.0, 0.0
     for index in range(blocks):
-        summed = 0.0
-        for scan in range(index * block, (index + 1) * block):
-            summed += series[RESIDUALS, scan]
+        summed = series[RESIDUALS, np.uintp(index * block)]
+        for scan in range(index * block + 1, (index + 1) * block):
+            summed += series[RESIDUALS, np.uintp(scan)]
         squares, products, earlier = squares + summed * summed, products + summed * earlier, summed
     # A fit to few blocks takes up much of their slow part.
     correlation = products / squares if squares > 0 else 0.0
@@ -103,57 +114,52 @@ def _correlation(series: Table, scans: int, block: int) -> tuple[float, float]:
 
 
 @helper
-def _slow_noise(series: Table, scans: int) -> float:
-    return _correlation(series, scans, min(max(scans // 16, 1), 8))[0]
-
-
-@helper
 def fit_ramp(fit: Any, series: Table, scans: int) -> None:
-    fit.gain, fit.height, fit.begin, fit.end = 0.0, 0.0, scans // 2, scans // 2
-    width = 0
+    gain, begin, end, width = -1.0, 1, 1, min(6, scans // 8)
     while width < scans - 1:
-        _best_of_width(fit, series, scans, width, 0.0)
-        width += 3 + width // 2
-    stride = 1 + (fit.end - fit.begin) // 6
+        here, at = _best_of_width(series, scans, width, 0.0)
+        if here > gain:
+            gain, begin, end = here, at, at + width
+        width = 2 * width + 2
+    stride = 1 + (end - begin) // 4
     while stride > 0:
-        before, from_begin, from_end = fit.gain, fit.begin, fit.end
+        from_begin, from_end = begin, end
         for move in range(9):
-            begin, end = from_begin + (move // 3 - 1) * stride, from_end + (move % 3 - 1) * stride
-            if 1 <= begin <= end < scans:
-                gain, height = _ramp(series, scans, begin, end, 0.0)
-                if gain > fit.gain:
-                    fit.gain, fit.height, fit.begin, fit.end = gain, height, begin, end
-        stride = stride if fit.gain > before else stride // 2
+            first, last = from_begin + (move // 3 - 1) * stride, from_end + (move % 3 - 1) * stride
+            if 1 <= first <= last < scans:
+                match, energy = _ramp(series, scans, first, last, 0.0)
+                if match * match / energy > gain:
+                    gain, begin, end = match * match / energy, first, last
+        stride = stride if (begin, end) != (from_begin, from_end) else stride // 2
+    _place(fit, series, scans, begin, end)
 
-    begin, end, height, gain, moment = fit.begin, fit.end, fit.height, fit.gain, 0.0
+    height, moment = fit.height, -series[DOUBLE_SUMS, scans]
     mean, slope = (scans - (begin + end) / 2) / scans, 1 / (end - begin + 1)
     for scan in range(scans):
         risen = min(max((scan - begin + 1) * slope, 0.0), 1.0)
         series[RESIDUALS, scan] = series[VALUES, scan] - height * (risen - mean)
-        moment += series[VALUES, scan] * scan
-    fit.trend, fit.noise = 12 * moment * moment / (scans * (scans * scans - 1.0)), _slow_noise(series, scans)
+    fit.trend = 12 * moment * moment / (scans * (scans * scans - 1.0))
+    fit.noise = _correlation(series, scans, min(max(scans // 16, 1), 8))[0]
 
     noise, correlation = _correlation(series, scans, 1)
     stiffness = correlation / (1 - correlation) ** 2
-    fit.gain = -1.0
-    _best_of_width(fit, series, scans, 0, stiffness)
-    rival = _ramp(series, scans, begin, end, stiffness)[0]
-    if begin < end and fit.gain < rival - SHARP_PREFERENCE_VARIANCES * noise:
-        fit.gain, fit.height, fit.begin, fit.end = gain, height, begin, end
-    else:
-        whitened = fit.gain
-        fit.gain, fit.height = _ramp(series, scans, fit.begin, fit.end, 0.0)
+    whitened, sharp = _best_of_width(series, scans, 0, stiffness)
+    match, energy = _ramp(series, scans, begin, end, stiffness)
+    if whitened >= match * match / energy * (1 - 1e-9) - SHARP_PREFERENCE_VARIANCES * noise:
+        _place(fit, series, scans, sharp, sharp)
         fit.noise = min(fit.noise, 2 * noise * fit.gain / max(whitened, 1e-300))
 
 
 @helper
-def fit_pulse(fit: Any, series: Table, scans: int, longest: int) -> None:
-    """The best pulse that has come back within `longest` scans. Its gain is 0 if there is none."""
+def fit_pulse(fit: Any, series: Table, scans: int, longest: int, rival: float) -> None:
+    """The best pulse that has come back within `longest` scans. Its gain is 0 if none can beat `rival`."""
     fit.gain, span = 0.0, min(max(longest // 16, 1), scans)
     for sign in (1.0, -1.0):
         cut, begin, end, inside, outside = 0.0, 0, 0, 0.0, 0.0
         for scan in range(0, scans - span + 1, 1 + span // 4):
             cut = max(cut, sign * (series[SUMS, scan + span] - series[SUMS, scan]) / (2 * span))
+        if 16 * cut * cut * longest < rival:  # even at its longest it could not do better
+            continue
         for _ in range(3):
             best, least, lowest_at, earlier = 0.0, 0.0, 0, (begin, end)
             for scan in range(1, scans + 1):

@@ -149,15 +149,15 @@ def add_block(gradients: Any, zones: Table) -> None:
         added = cast(load(gradients.channels, _SUM, column), np.float64)
         store(
             gradients.totals,
-            (blocks + 1) % KEPT_BLOCKS,
+            (blocks + 1) & (KEPT_BLOCKS - 1),
             column,
-            load(gradients.totals, blocks % KEPT_BLOCKS, column) + added,
+            load(gradients.totals, blocks & (KEPT_BLOCKS - 1), column) + added,
         )
     gradients.blocks += 1
     if first >= gradients.learnt[SCALES]:
         gradients.learnt[SCALES] = first + gradients.block
         gradients.added += 1
-        if gradients.added < 32 or gradients.added % 4 == 0:
+        if gradients.added < 32 or gradients.added & (3 if gradients.added < 128 else 15) == 0:
             latest = first & mask
             gradients.size = highest(max(abs(load(zones, latest, 0)), abs(load(zones, latest, LANES))))
             _learn_from_scans(gradients, zones, max(first, gradients.start + 1), first + gradients.block)
@@ -166,9 +166,9 @@ def add_block(gradients: Any, zones: Table) -> None:
 
 @helper(inline=True)
 def _gradient(gradients: Any, end: int, span: int, before: int, column: int) -> Any:
-    middle = load(gradients.totals, (end - span) % KEPT_BLOCKS, column)
-    rise = (load(gradients.totals, end % KEPT_BLOCKS, column) - middle) * (1 / span)
-    earlier = load(gradients.totals, (end - span - before) % KEPT_BLOCKS, column)
+    middle = load(gradients.totals, (end - span) & (KEPT_BLOCKS - 1), column)
+    rise = (load(gradients.totals, end & (KEPT_BLOCKS - 1), column) - middle) * (1 / span)
+    earlier = load(gradients.totals, (end - span - before) & (KEPT_BLOCKS - 1), column)
     return cast(add_product(rise, earlier - middle, 1 / before), np.float32)
 
 
@@ -222,13 +222,16 @@ def learn(gradients: Any, stop: int, wary: bool) -> None:
     last = (stop - gradients.start) // block
     for scale in range(SCALES):
         span = SPANS_BLOCKS[scale]
-        stride, until = max(span // 2, 1), last - min(2 * span, 12) * wary
+        stride, until = (
+            max(span // 2, 1 if gradients.samples[scale] < 48 else 3),
+            last - min(2 * span, 12) * wary,
+        )
         if gradients.learnt[scale] + stride * block > gradients.start + until * block:
             continue
         end = max((gradients.learnt[scale] - gradients.start) // block + stride, 2 * span)
         end = max(end, gradients.blocks - KEPT_BLOCKS + 2 * span + 1)
         while end <= until:
-            worth = 0.8 * stride / span
+            worth = min(0.8 * stride / span, 1.0)
             samples = gradients.samples[scale] = min(gradients.samples[scale] + worth, MEMORY_SAMPLES)
             limit = 10.0 * (samples + PRIOR_SAMPLES) / (samples + PRIOR_SAMPLES + UNCERTAINTY_SAMPLES)
             for column in range(0, CHANNELS, LANES):

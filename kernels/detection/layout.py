@@ -26,19 +26,15 @@ BLOCK_SCANS = 256
 STRIP, MISSING, NO_STRIP, STANDING, ARRIVING = range(5)
 
 NOTE = np.dtype(
-    [
-        ("tick", np.int64),
-        ("condition", np.int64),
-        ("travel", float),
-        ("start", np.float32),
-        ("stop", np.float32),
-    ]
+    [("tick", np.int64), ("travel", np.float64), ("condition", np.int64)]
+    + [(name, np.float32) for name in ("left", "right", "zone_pixels", "resolution")]
 )
-"""What goes with a tick's zones. They span the pixels from `start` to `stop`. `travel` is how far the strip
-has run, in scans at its mean pace."""
+"""What goes with a tick's zones. `travel` is how far the strip has run, in scans at its mean pace; `left` and
+`right` move as the zones' ends do, in pixels."""
 
 # The kinds of report. An ALERT may become a warning; a PASSING excursion is no edge, and not worth a spot.
-EDGE, SPOT, PASSING, ALERT, LINE_STOP, LINE_START = range(6)
+# At the HEAD, all that came before turns out to have been floor.
+EDGE, SPOT, PASSING, ALERT, LINE_STOP, LINE_START, HEAD = range(7)
 
 # The columns of a trace.
 POSITION, PROJECTION, THRESHOLD, LEFT, RIGHT, WATERMARK = range(6)
@@ -66,7 +62,7 @@ def record(
 
 def new_state(kind: np.dtype[Any]) -> Table:
     """One zeroed record, starting on a cache line."""
-    return padded(1, kind.itemsize, np.uint8)[0, : kind.itemsize].view(kind)
+    return np.ndarray(1, kind, padded(1, kind.itemsize, np.uint8).data)
 
 
 def ring_size(rows: int) -> int:
@@ -75,7 +71,8 @@ def ring_size(rows: int) -> int:
 
 
 REPORT = record(tables={"change": (1, ZONES)}, whole="kind tick start position stop", real="size")
-REPORTS = record(parts={"items": (REPORT, (4 * BLOCK_SCANS,))}, whole="count")
+REPORTS = record(parts={"items": (REPORT, (BLOCK_SCANS,))}, whole="count")
+"""A step hands over its reports long before this is full."""
 
 
 @helper

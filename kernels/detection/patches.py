@@ -25,6 +25,7 @@ PATCH_NOISES = 6.5
 SPOT_NOISES = 13.0
 FULL_WIDTH_ZONES = 28
 NOISE_SCANS = 128
+LEAST_NOISE_RESOLUTIONS = 0.25
 
 # Rows of the levels. TAKEN is what was taken out of the latest scan.
 LEVEL, NOISE, TAKEN = range(3)
@@ -32,7 +33,7 @@ LEVEL, NOISE, TAKEN = range(3)
 PATCHES = record(
     tables={"ahead": (AHEAD_ROWS, ZONES), "levels": (3, ZONES)},
     whole="delay scans spot_start spot_stop",
-    real="polarity depth",
+    real="polarity depth least_noise",
 )
 
 
@@ -40,15 +41,15 @@ PATCHES = record(
 def _begin(patches: Any, tick: int) -> None:
     """Start from the middle of what lies ahead, so that the first scan may itself be a patch."""
     for column in range(0, ZONES, LANES):
-        now = load(patches.ahead, (tick - patches.delay) % AHEAD_ROWS, column)
-        a = load(patches.ahead, (tick - patches.delay // 2) % AHEAD_ROWS, column)
-        b = load(patches.ahead, tick % AHEAD_ROWS, column)
+        now = load(patches.ahead, (tick - patches.delay) & (AHEAD_ROWS - 1), column)
+        a = load(patches.ahead, (tick - patches.delay // 2) & (AHEAD_ROWS - 1), column)
+        b = load(patches.ahead, tick & (AHEAD_ROWS - 1), column)
         a, b = where(a == a, a, now), where(b == b, b, now)
         store(patches.levels, LEVEL, column, max(min(a, b), min(max(a, b), now)))
         summed = used = largest = second = cast(0.0, now)
         for age in range(patches.delay):
-            a = load(patches.ahead, (tick - age) % AHEAD_ROWS, column)
-            change = abs(a - load(patches.ahead, (tick - age - 1) % AHEAD_ROWS, column))
+            a = load(patches.ahead, (tick - age) & (AHEAD_ROWS - 1), column)
+            change = abs(a - load(patches.ahead, (tick - age - 1) & (AHEAD_ROWS - 1), column))
             used += cast(change == change, now)
             change = where(change == change, change, 0.0)
             summed, largest, second = summed + change, max(largest, change), max(second, min(largest, change))
@@ -65,9 +66,9 @@ def _settled(patches: Any, tick: int, column: int, level: Any, away: Any, gate: 
     side = where(away < 0.0, cast(-1.0, away), 1.0)
     nearest, seen, other_side = abs(away), cast(0.0, away), gate * -1.0
     for age in range(patches.delay):
-        ahead = (load(patches.ahead, (tick - age) % AHEAD_ROWS, column) - level) * side
+        ahead = (load(patches.ahead, (tick - age) & (AHEAD_ROWS - 1), column) - level) * side
         nearest = min(nearest, where(ahead >= other_side, ahead, math.inf))
-        seen += cast(ahead >= other_side, away)
+        seen += cast(ahead == ahead, away)
     lasting = (seen * 2.0 >= patches.delay) & (abs(away) > gate)
     return where(lasting, level + max(nearest, 0.0) * side, level)
 
@@ -80,11 +81,11 @@ def remove_patches(patches: Any, tick: int, out: Table, slot: int) -> int:
     patches.scans += 1
     gain, found = np.float32(1.0) / np.float32(min(patches.scans + 6, NOISE_SCANS)), 0
     for column in range(0, ZONES, LANES):
-        values = load(patches.ahead, (tick - patches.delay) % AHEAD_ROWS, column)
+        values = load(patches.ahead, (tick - patches.delay) & (AHEAD_ROWS - 1), column)
         level, noise = load(patches.levels, LEVEL, column), load(patches.levels, NOISE, column)
-        away, gate = values - level, noise * PATCH_NOISES
-        later = load(patches.ahead, (tick - patches.delay * 3 // 4) % AHEAD_ROWS, column)
-        sample = abs(load(patches.ahead, tick % AHEAD_ROWS, column) - later)
+        away, gate = values - level, max(noise, patches.least_noise) * PATCH_NOISES
+        later = load(patches.ahead, (tick - patches.delay * 3 // 4) & (AHEAD_ROWS - 1), column)
+        sample = abs(load(patches.ahead, tick & (AHEAD_ROWS - 1), column) - later)
         sample = min(where(sample == sample, sample, noise), abs(away))
         sample = where(noise > 0.0, min(sample, noise * 8.0), sample)
         store(patches.levels, NOISE, column, noise + (sample - noise) * gain)
@@ -110,14 +111,14 @@ def classify(patches: Any) -> tuple[float, float, int]:
     summed, clearness, hottest = 0.0, 0.0, 0.0
     for column in range(0, ZONES, LANES):
         taken = load(patches.levels, TAKEN, column) * patches.polarity
-        noise = max(load(patches.levels, NOISE, column), 1e-30)
+        noise = max(load(patches.levels, NOISE, column), max(patches.least_noise, 1e-30))
         hot, cold = hot + count(taken > 0.0), cold + count(taken < 0.0)
         summed += total(taken)
         clearness = max(clearness, highest(taken / noise))
         hottest = max(hottest, highest(taken))
     if max(hot, cold) >= FULL_WIDTH_ZONES:
         noise = total(load(patches.levels, NOISE, 0) + load(patches.levels, NOISE, LANES))
-        return summed / max(hot, cold), abs(summed) / max(noise, 1e-30), -1
+        return summed / max(hot, cold), abs(summed) / max(noise, ZONES * patches.least_noise, 1e-30), -1
     zone = 0
     while hot and patches.levels[TAKEN, zone] * patches.polarity < hottest:
         zone += 1

@@ -1,9 +1,8 @@
 """Picks edges from a projection: its peaks above a threshold.
 
-A peak is final once the projection has fallen to half its power. Power, not height, because the noise adds to
-the square. The next peak must then stand out as much from the dip between the two. A peak that barely clears
-the noise never falls so far; it is final when the projection is back under the threshold half an operator
-later.
+A peak is final once the projection has fallen to DIP_SHARE of it. The next peak must then stand out as much
+from the dip between the two. A peak that barely clears the noise never falls so far; it is final when the
+projection is back under the threshold half an operator later.
 
 With cleaning off, that is all. With it on, each peak is held until the scans up to one operator after it are
 in. A fit then tells a spot from an edge, and places the edge.
@@ -34,7 +33,7 @@ from coilscan.kernels.detection.patches import LOOK_AHEAD_SCANS
 from coilscan.kernels.detection.standstill import STANDSTILL_SCANS
 from coilscan.kernels.detection.verdicts import BENCH, CHANGE, copy_pattern, measure_change, report_pulse
 
-DIP_SHARE = math.sqrt(0.5)
+DIP_SHARE = 0.6
 TIE_SHARE = 1 - 1e-6
 SHOULDER_SHARE = 0.8
 """Where the projection is above this share of its peak, the change is under way."""
@@ -43,7 +42,7 @@ HORIZON_LENGTHS = 8
 _PEAK = record(whole="alive first last rise fall position", real="height before after")
 PICKING = record(
     parts={"bench": BENCH, "peak": _PEAK, "held": _PEAK},
-    whole="half delay judges given longest_spot start quiet blind absent watermark",
+    whole="half delay judges given longest_spot start blind absent watermark",
     real="threshold scale valley previous",
 )
 
@@ -64,12 +63,12 @@ def _judge(state: Any, zones: Table, series: Table, tick: int) -> None:
         seen = min(tick + 1, stop + half + 1)
         collapse(series, zones, start, seen - start, bench.patterns, CHANGE)
         fit_ramp(bench.ramp, series, seen - start)
-        fit_pulse(bench.pulse, series, seen - start, state.longest_spot)
+        fit_pulse(bench.pulse, series, seen - start, state.longest_spot, bench.ramp.gain)
         begin, end = start + bench.pulse.begin, start + bench.pulse.end
         if bench.pulse.gain > bench.ramp.gain and begin < stop:
-            measure_change(bench, zones, start, begin, begin, end)
-            report_pulse(bench, tick, begin, end)
-            state.start = end
+            if measure_change(bench, zones, start, begin, begin, end) > state.threshold / 2:
+                report_pulse(bench, tick, begin, end)
+                state.start = end
             return
         collapse(series, zones, start, stop - start, bench.patterns, CHANGE)
         fit_ramp(bench.ramp, series, stop - start)
@@ -86,7 +85,7 @@ def _judge(state: Any, zones: Table, series: Table, tick: int) -> None:
 
 
 @helper
-def _end_peak(state: Any, zones: Table, series: Table, tick: int) -> None:
+def _end_peak(state: Any, values: Table, zones: Table, series: Table, tick: int) -> None:
     peak, held = state.peak, state.held
     peak.alive = False
     if not state.judges and (math.isnan(peak.before) or math.isnan(peak.after)):
@@ -94,6 +93,9 @@ def _end_peak(state: Any, zones: Table, series: Table, tick: int) -> None:
         neighbour = peak.after if math.isnan(peak.before) else peak.before
         if peak.first == peak.last and not neighbour > peak.height * (1 - 0.5 / state.half):
             return
+    shoulder = SHOULDER_SHARE * peak.height
+    while peak.rise < peak.first and values[(peak.rise + state.half) & (len(values) - 1)] < shoulder:
+        peak.rise += 1
     if held.alive:
         _judge(state, zones, series, tick)
     held.alive, held.rise, held.fall, held.height = True, peak.rise, peak.fall, peak.height
@@ -106,7 +108,7 @@ def _end_peak(state: Any, zones: Table, series: Table, tick: int) -> None:
 @helper(inline=True)
 def _take(state: Any, values: Table, zones: Table, series: Table, tick: int, value: float) -> None:
     peak, centre, half = state.peak, tick - state.half, state.half
-    state.quiet = 0 if value > state.threshold else state.quiet + 1
+    quiet = not value > state.threshold
     if peak.alive:
         if centre == peak.last + 1:
             peak.after = value
@@ -117,19 +119,16 @@ def _take(state: Any, values: Table, zones: Table, series: Table, tick: int, val
             peak.last, peak.after = centre, math.nan
         if value >= SHOULDER_SHARE * peak.height:
             peak.fall = centre
-        fallen = not value > DIP_SHARE * peak.height or (state.quiet > 0 and centre - peak.last >= half)
+        fallen = not value > DIP_SHARE * peak.height or (quiet and centre - peak.last >= half)
         if fallen or centre - peak.rise > (HORIZON_LENGTHS - 3) * 2 * half:
             state.valley = 0.0 if math.isnan(value) else value
-            mask, peak.rise = len(values) - 1, max(peak.rise, state.start)
-            while peak.rise < peak.first and values[(peak.rise + half) & mask] < SHOULDER_SHARE * peak.height:
-                peak.rise += 1
-            _end_peak(state, zones, series, tick)
-    elif state.quiet == 0 and value * DIP_SHARE > state.valley:
+            _end_peak(state, values, zones, series, tick)
+    elif not quiet and value * DIP_SHARE > state.valley:
         peak.alive, peak.height, peak.before, peak.after = True, value, state.previous, math.nan
         peak.first = peak.last = peak.rise = peak.fall = centre
         report(state.bench.reports, ALERT, tick, 0, centre + half // 2, 0, 0.0)
     else:
-        state.valley = min(state.valley, value) if state.quiet <= 2 * half and value >= 0 else 0.0
+        state.valley = min(state.valley, value) if value >= 0 else 0.0
     state.previous = value
 
 
@@ -168,18 +167,19 @@ def picking_step(
     reports.count, mask, plain = 0, len(values) - 1, len(trace) == 0 and len(thresholds) == 0
     tick, stop = first, first + ticks
     while tick < stop and reports.count == 0:
-        if plain and state.quiet > 2 * half and not held.alive:
+        if plain and tick >= state.blind and not (peak.alive or held.alive or state.given):
             # Nothing can happen until the projection rises: a sweep spends most of its time here.
             while (
                 tick < stop - 1
                 and values[tick & mask] <= state.threshold
-                and notes[tick & mask].condition == STRIP
+                and notes[tick & (len(notes) - 1)].condition == STRIP
             ):
-                state.previous, state.absent = values[tick & mask] if tick >= state.blind else math.nan, 0
+                state.previous, state.absent = values[tick & mask], 0
+                state.valley = min(state.valley, state.previous)
                 tick += 1
         if len(thresholds):
             state.threshold = thresholds[tick & mask]
-        interrupted = not state.given and _interrupts(state, notes[tick & mask].condition, tick)
+        interrupted = not state.given and _interrupts(state, notes[tick & (len(notes) - 1)].condition, tick)
         value = values[tick & mask] if tick >= state.blind else math.nan
         if not state.given:
             _take(state, values, zones, series, tick, value)
@@ -198,7 +198,7 @@ def picking_step(
         tick += 1
     if ending:
         if peak.alive:
-            _take(state, values, zones, series, tick, math.nan)
+            _end_peak(state, values, zones, series, tick - 1)
         if held.alive:
             _judge(state, zones, series, tick - 1)
     return tick - first

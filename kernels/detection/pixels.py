@@ -24,6 +24,7 @@ from coilscan.kernels.lanes import (
     last,
     load,
     load_within,
+    prefetch,
     running_total,
     store,
     total,
@@ -36,6 +37,8 @@ DEAD_SCANS = 4
 """Still for so long, a pixel is dead if it also stands out. Its onset is short enough to pass for a patch."""
 STUCK_SCANS = 48
 REVIEW_SCANS = 4
+USUAL_EVERY_SCANS = 8
+BASE_LEEWAY = 32.0
 STANDS_OUT_DEVIATIONS = 6.0
 
 # Rows of the work table. TOTALS holds the sum of the pixels before p at TOTALS_FROM + p.
@@ -45,7 +48,7 @@ TOTALS_FROM = LANES - 1
 
 PIXELS = record(
     parts={"dead": (np.int32, (128, 2))},
-    whole="width bridge scans dead_runs first stop",
+    whole="width bridge scans dead_runs first stop sound",
     real="no_reading view_left view_right base",
 )
 
@@ -55,26 +58,53 @@ def narrow_step(scans: Table, first: int, rows: int, out: Table, no_reading: flo
     """Scans as float32, less `shift`: the only step that is compiled for each type of sample."""
     for row in range(rows):
         for column in range(0, scans.shape[1], LANES):
+            prefetch(scans, first + row, column)
             values = cast(load_within(scans, first + row, column), np.float64)
             store(out, row, column, cast(where(values != no_reading, values - shift, math.nan), out))
 
 
 @helper(inline=True)
+def _add_totals(work: Table, column: int, values: Any, carried: Any) -> Any:
+    totals = running_total(values)
+    store(work, TOTALS, column + LANES, totals + carried)
+    return carried + last(totals)
+
+
+@helper(inline=True)
+def _read_lanes(work: Table, column: int, values: Any, no_reading: float) -> Any:
+    valid = (abs(values) < LARGEST_SAMPLE) & (values != no_reading)
+    values, still = where(valid, values, math.nan), load(work, STILL, column)
+    moved = abs(values - load(work, PREVIOUS, column)) > 0.0
+    store(work, STILL, column, where(moved, cast(0.0, work), where(valid, still + 1.0, still)))
+    store(work, PREVIOUS, column, values)
+    store(work, ROW, column, values)
+    return valid
+
+
+@helper(inline=True)
 def read_scan(pixels: Any, work: Table, scans: Table, row: int) -> int:
-    """Copy a scan to the working row, with NaN for no reading, and return how many of those there are."""
-    width, no_reading, missing = pixels.width, np.float32(pixels.no_reading), 0
-    for column in range(0, width, LANES):
-        values = load_within(scans, row, column)
-        valid = (abs(values) < LARGEST_SAMPLE) & (values != no_reading)
-        missing += LANES - count(valid | (lane_numbers() >= width - column))
-        values = where(valid, values, math.nan)
-        store(work, ROW, column, values)
-        moved = abs(values - load(work, PREVIOUS, column)) > 0.0
-        store(
-            work, STILL, column, where(moved, cast(0.0, work), load(work, STILL, column) + cast(valid, work))
-        )
-        store(work, PREVIOUS, column, values)
-    return missing
+    """Copy a scan to the working row, with NaN for no reading, and return how many of those there are.
+
+    If the last scan needed no repair, this one's totals are taken at once, while memory is waited for anyway.
+    """
+    width, no_reading, readings = pixels.width, np.float32(pixels.no_reading), 0
+    whole, sound, base, carried = (
+        width - width % LANES,
+        pixels.sound,
+        np.float32(pixels.base),
+        cast(0.0, work),
+    )
+    for column in range(0, whole, LANES):
+        prefetch(scans, row, column)
+        values = load(scans, row, column)
+        readings += count(_read_lanes(work, column, values, no_reading))
+        if sound:
+            carried = _add_totals(work, column, values - base, carried)
+    if whole < width:
+        values = load_within(scans, row, whole)
+        readings += count(_read_lanes(work, whole, values, no_reading) & (lane_numbers() < width - whole))
+        _add_totals(work, whole, values - base, carried)
+    return width - readings  # type: ignore[no-any-return]
 
 
 @helper(inline=True)
@@ -85,6 +115,12 @@ def _bridge(work: Table, start: int, stop: int, width: int) -> None:
     for pixel in range(start, stop):
         left += slope
         work[ROW, pixel] = left
+
+
+@helper(inline=True)
+def _bridge_dead(pixels: Any, work: Table) -> None:
+    for run in range(pixels.dead_runs):
+        _bridge(work, pixels.dead[run, 0], pixels.dead[run, 1], pixels.width)
 
 
 @helper(inline=True)
@@ -116,7 +152,6 @@ def fill_gaps(pixels: Any, work: Table) -> None:
             pixels.first = stop
         if stop == width:
             pixels.stop = start
-        _bridge(work, start, stop, width)
         if (
             pixels.scans > 0
             and min(stop, pixels.view_right) - max(start, pixels.view_left) > 2 * pixels.bridge
@@ -124,6 +159,8 @@ def fill_gaps(pixels: Any, work: Table) -> None:
             moved = _moved(work, width) if math.isnan(moved) else moved
             for pixel in range(start, stop):
                 work[ROW, pixel] = work[USUAL, pixel] + moved
+        else:
+            _bridge(work, start, stop, width)
         start = stop
     if pixels.scans == 0:
         pixels.view_left, pixels.view_right = pixels.first, pixels.stop
@@ -134,11 +171,11 @@ def _moved(work: Table, width: int) -> float:
     """How far the scan's readings are from their usual values, on average."""
     sums, readings = cast(0.0, work), 0
     for column in range(0, width, LANES):
-        away = load(work, PREVIOUS, column) - load(work, USUAL, column)
+        away = load(work, ROW, column) - load(work, USUAL, column)
         valid = (away == away) & (lane_numbers() < width - column)
         sums += where(valid, away, 0.0)
         readings += count(valid)
-    return total(sums) / readings  # type: ignore[no-any-return]
+    return total(sums) / max(readings, 1)  # type: ignore[no-any-return]
 
 
 @helper
@@ -152,22 +189,35 @@ def _review(pixels: Any, work: Table, roughness: float) -> None:
             continue
         while work[STILL, start] < DEAD_SCANS:
             start += 1
+        if start >= width:
+            break
         stop = start + 1
         while stop < width and work[STILL, stop] >= DEAD_SCANS:
             stop += 1
-        if start < width and stop - start <= pixels.bridge and stop - start < width:
+        # With coarse samples a live neighbour may stand still for a while too.
+        ahead, longest = stop, 0.0
+        for pixel in range(start, stop):
+            longest = max(longest, min(work[STILL, pixel], STUCK_SCANS))
+        while 2 * work[STILL, start] <= longest:
+            start += 1
+        while 2 * work[STILL, stop - 1] <= longest:
+            stop -= 1
+        if stop - start <= pixels.bridge:
             before, after = start - 1 if start > 0 else stop, stop if stop < width else start - 1
             low, high = min(work[ROW, before], work[ROW, after]), max(work[ROW, before], work[ROW, after])
-            apart = max(low - work[ROW, start], work[ROW, start] - high)
+            apart = max(low - work[PREVIOUS, start], work[PREVIOUS, start] - high)
             if work[STILL, start] >= STUCK_SCANS or apart > STANDS_OUT_DEVIATIONS * roughness:
                 pixels.dead[pixels.dead_runs, 0], pixels.dead[pixels.dead_runs, 1] = start, stop
                 pixels.dead_runs += 1
-        start = stop
+        start = ahead
 
 
 @helper(inline=True)
 def repair(pixels: Any, work: Table, missing: int, roughness: float, bridges_dead: bool) -> None:
+    """Mend the working row, and leave its running totals, which give the mean between any two places."""
     width = pixels.width
+    if 2 * missing < width:  # or it might overwrite the only readings
+        _bridge_dead(pixels, work)
     if missing:
         fill_gaps(pixels, work)
     else:
@@ -178,26 +228,20 @@ def repair(pixels: Any, work: Table, missing: int, roughness: float, bridges_dea
     due = pixels.scans % REVIEW_SCANS == 0 or pixels.scans < REVIEW_SCANS
     if due and bridges_dead:
         _review(pixels, work, roughness)
-    for run in range(pixels.dead_runs):
-        _bridge(work, pixels.dead[run, 0], pixels.dead[run, 1], width)
-    if due:
-        gain = np.float32(1 / min(pixels.scans // REVIEW_SCANS + 1, 16))
+        _bridge_dead(pixels, work)
+    if pixels.scans % USUAL_EVERY_SCANS == 0:
+        gain = np.float32(1 / min(pixels.scans // USUAL_EVERY_SCANS + 1, 16))
         for column in range(0, width, LANES):
             usual = load(work, USUAL, column)
             store(work, USUAL, column, usual + (load(work, ROW, column) - usual) * gain)
+    # Totals are taken less a base near the temperatures, which keeps them small and so precise.
+    totalled, pixels.sound = pixels.sound, missing == 0 and pixels.dead_runs == 0
+    middle = work[ROW, int(pixels.view_left + pixels.view_right) >> 1]
+    if not (totalled and pixels.sound and abs(middle - pixels.base) <= BASE_LEEWAY * roughness):
+        pixels.base, carried = middle, cast(0.0, work)
+        for column in range(0, width, LANES):
+            carried = _add_totals(work, column, load(work, ROW, column) - middle, carried)
     pixels.scans += 1
-
-
-@helper(inline=True)
-def accumulate(pixels: Any, work: Table) -> None:
-    """The row's running totals, from which the mean between any two places follows at once."""
-    base = work[ROW, int(pixels.view_left + pixels.view_right) // 2]  # keeps the totals small, and so precise
-    pixels.base = base
-    carried = cast(0.0, work)
-    for column in range(0, pixels.width, LANES):
-        totals = running_total(load(work, ROW, column) - base)
-        store(work, TOTALS, column + LANES, totals + carried)
-        carried += last(totals)
 
 
 @helper(inline=True)

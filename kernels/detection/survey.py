@@ -10,7 +10,7 @@ from typing import Any
 
 from coilscan.kernels.compile import helper
 from coilscan.kernels.detection.layout import Table, record
-from coilscan.kernels.detection.pixels import ROW, SMOOTH
+from coilscan.kernels.detection.pixels import PREVIOUS, ROW, SMOOTH
 from coilscan.kernels.lanes import (
     LANES,
     cast,
@@ -37,15 +37,17 @@ It is `thin` if the view ends before the floor is flat."""
 
 
 @helper
-def measure_roughness(work: Table, start: int, stop: int) -> float:
-    """The deviation from pixel to pixel, by second differences, leaving out those of borders and drops."""
+def measure_roughness(work: Table, start: int, stop: int) -> tuple[float, float]:
+    """The deviation from pixel to pixel, and the samples' resolution: next to 0 unless they are coarse.
+
+    Both come from second differences. The first leaves out those of borders and drops.
+    """
     limit, mean, finest, uneven = math.inf, 0.0, cast(math.inf, work), 0
     for _ in range(4):
         sums, used, uneven = cast(0.0, work), 0, 0
         for column in range(start, stop - 2, LANES):
-            bend = abs(
-                load(work, ROW, column) - load(work, ROW, column + 1) * 2.0 + load(work, ROW, column + 2)
-            )
+            bend = load(work, PREVIOUS, column) + load(work, PREVIOUS, column + 2)
+            bend = abs(bend - load(work, PREVIOUS, column + 1) * 2.0)
             inside = lane_numbers() < stop - 2 - column
             sums += where(inside & (bend <= limit), bend, 0.0)
             used += count(inside & (bend <= limit))
@@ -53,8 +55,9 @@ def measure_roughness(work: Table, start: int, stop: int) -> float:
             uneven += count(inside & (bend > 0.0))
         mean = total(sums) / max(used, 1)
         limit = 2.5 * mean
+    resolution = lowest(finest) if uneven > 8 else 0.0
     # Coarse samples of a quiet scan are mostly equal, and are as rough as their rounding.
-    return max(0.6 * mean, 0.25 * lowest(finest) if uneven > 8 else 0.0)  # type: ignore[no-any-return]
+    return max(0.6 * mean, 0.25 * resolution), resolution
 
 
 @helper
@@ -147,7 +150,7 @@ def survey(sides: Any, work: Table, start: int, stop: int, roughness: float) -> 
     for index in range(2):
         side, other = sides[index], sides[1 - index]
         if side.found and side.thin:
-            sharp = side.contrast > THIN_CONTRAST_ROUGHNESSES * roughness and side.reach < 1.5 + view / 64
+            sharp = side.contrast > THIN_CONTRAST_ROUGHNESSES * roughness and side.reach < 2 + view / 256
             side.found = sharp or (other.found and not other.thin and side.contrast > 0.25 * other.contrast)
         if not sides[index].found:
             sides[index].place, sides[index].reach, sides[index].contrast = stop if index else start, 0.0, 0.0
@@ -155,11 +158,12 @@ def survey(sides: Any, work: Table, start: int, stop: int, roughness: float) -> 
         clearer = left if left.contrast > right.contrast else right
         cold = warm = 0
         for pixel in range(start, stop):
-            above = (work[SMOOTH, pixel] - clearer.floor) / clearer.contrast
+            side = clearer if left.place <= pixel < right.place else left if pixel < left.place else right
+            above = (work[SMOOTH, pixel] - side.floor) / side.contrast
             if left.place <= pixel < right.place:
-                cold += above < 0.3 or above > 3.0
-            elif (pixel < left.place) == (left.contrast > right.contrast):
+                cold += above < 0.45 or above > 3.0
+            else:
                 warm += above > 0.6
-        outside = left.place - start if left.contrast > right.contrast else stop - right.place
-        if cold > 0.2 * (right.place - left.place) or warm > 0.25 * outside + clearer.reach:
+        outside = view - right.place + left.place
+        if cold > 0.2 * (right.place - left.place) or warm > 0.15 * outside + clearer.reach:
             left.found = right.found = False

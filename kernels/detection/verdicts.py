@@ -60,24 +60,26 @@ def is_movement(bench: Any, notes: Table, start: int, begin: int, end: int, stop
     for scan in range(start, stop):
         note = notes[scan & (len(notes) - 1)]
         share = -1 / (begin - start) if scan < begin else (scan >= end) / (stop - end)
-        left, right = left + share * note.start, right + share * note.stop
-    zone_pixels, patterns = (note.stop - note.start) / ZONES, bench.patterns
+        left, right = left + share * note.left, right + share * note.right
+    zone_pixels, patterns = note.zone_pixels, bench.patterns
     whole = unexplained = peak = 0.0
     for zone in range(ZONES):
-        place = zone + (left + (right - left) * (zone + 0.5) / ZONES) / zone_pixels
-        below = min(max(math.floor(place), 0), ZONES - 2)
-        slope = patterns[BEFORE, below + 1] - patterns[BEFORE, below]
-        shifted = MOVEMENT_MARGIN * (
-            patterns[BEFORE, below] + slope * (place - below) - patterns[BEFORE, zone]
-        )
+        moved = left + (right - left) * (zone + 0.5) / ZONES
+        place = zone + moved / zone_pixels
+        below, inner = min(max(math.floor(place), 0), ZONES - 2), min(max(zone, 1), ZONES - 2)
+        profile = patterns[BEFORE]
+        shifted = profile[below] + (profile[below + 1] - profile[below]) * (place - below) - profile[zone]
+        # Few pixels cannot follow the profile's bends, and may err either way.
+        bend = abs(profile[inner - 1] - 2 * profile[inner] + profile[inner + 1]) / min(zone_pixels, 1.0) ** 2
+        unknown, shifted = 0.5 * bend * min(abs(moved), 1.0) * (zone_pixels < 1.5), MOVEMENT_MARGIN * shifted
         change = patterns[CHANGE, zone]
+        explained = min(max(change, min(shifted, 0.0) - unknown), max(shifted, 0.0) + unknown)
         whole += patterns[ALONG, zone] * change
-        unexplained += patterns[ALONG, zone] * (
-            change - min(max(change, min(shifted, 0.0)), max(shifted, 0.0))
-        )
+        unexplained += patterns[ALONG, zone] * (change - explained)
         if 0 < zone < ZONES - 1:
             peak = max(peak, abs(patterns[CHANGE, zone - 1] + change + patterns[CHANGE, zone + 1]) / 3)
     faintest = FAINTEST_MOVING_GRAINS if abs(left) + abs(right) > 0.3 else FAINTEST_GRAINS
+    grain = max(grain, 0.6 * note.resolution)
     return peak < faintest * grain or unexplained * whole < 0.4 * whole * whole
 
 

@@ -1,8 +1,8 @@
 """Whole coils, through the same steps as a live line.
 
-`segment` is a `Segmenter` that is given the coil in one batch. `sweep` runs the steps in another order, so
-that settings can share them: it cleans the whole coil once, projects it once for each length, and picks for
-each threshold.
+`segment` is a `Segmenter` that is given the coil in one batch, or only its last two steps if nothing is to be
+cleaned. `sweep` runs the steps in another order, so that settings can share them: it cleans the whole coil
+once, projects it once for each length, and picks for each threshold.
 """
 
 import dataclasses
@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from coilscan.kernels.compile import frozen
 from coilscan.kernels.description.binning import bin_scans
 from coilscan.kernels.detection.cleaner import Cleaner, look_ahead, missing_scans
 from coilscan.kernels.detection.detector import Detector, finds_unaided, make_operator, merging, reads_pixels
-from coilscan.kernels.detection.layout import BLOCK_SCANS, EDGE, Table, ring_size
+from coilscan.kernels.detection.layout import EDGE, Table, ring_size
 from coilscan.kernels.detection.scanner import Scanner, distances, real_array
 from coilscan.kernels.operators.merge import sweep_merge
 from coilscan.kernels.segmenter import Segmenter
@@ -39,7 +40,11 @@ def segment(image: ArrayLike, *, distance: ArrayLike | None = None, **keywords: 
     """
     scans = _coil(image)
     segmenter = Segmenter(scans.shape[1], **keywords)
-    return [edge.position for edge in segmenter.push(scans, distance) + segmenter.finish()]
+    if reads_pixels(segmenter.settings) and distance is None and segmenter.settings.step is None:
+        return next(
+            _CleanCoil(scans, None, segmenter.scanner, segmenter.settings, False).edges([segmenter.settings])
+        )
+    return [edge.position for edge in segmenter.push(frozen(scans), distance) + segmenter.finish()]
 
 
 def sweep(
@@ -56,7 +61,10 @@ def sweep(
         operators.setdefault((one.algorithm, one.window, reads_pixels(one)), []).append(index)
     found: dict[int, list[int]] = {}
     for operators in cleanings.values():
-        coil = _CleanCoil(scans, metres, source, chosen[next(iter(operators.values()))[0]])
+        first = chosen[next(iter(operators.values()))[0]]
+        coil = _CleanCoil(
+            scans, metres, source, first, metres is not None or not all(key[2] for key in operators)
+        )
         for indices in operators.values():
             found.update(zip(indices, coil.edges([chosen[index] for index in indices]), strict=True))
     return [found[index] for index in range(len(chosen))]
@@ -65,33 +73,37 @@ def sweep(
 class _CleanCoil:
     """A coil's zones in rings that hold all of it."""
 
-    def __init__(self, scans: Table, metres: Table | None, scanner: Scanner, settings: Settings) -> None:
+    def __init__(
+        self, scans: Table, metres: Table | None, scanner: Scanner, settings: Settings, zoned: bool
+    ) -> None:
+        """Operators that read pixels need no zones, unless there are distances to show a standstill."""
         if settings.step is not None:
             scans, metres = bin_scans(scans, metres, settings.step, scanner.no_reading)
             scanner = dataclasses.replace(scanner, no_reading=None)
-        self._scans, self._scanner = scans, scanner
-        cleaner = self._cleaner = Cleaner(scanner, settings, ring_size(len(scans) + BLOCK_SCANS))
-        for first in range(0, len(scans), cleaner.block):
-            cleaner.clean(scans, first, min(cleaner.block, len(scans) - first), metres, False)
-        cleaner.clean(missing_scans(cleaner.delay, scanner.width), 0, cleaner.delay, None, False)
+        self._scans, self._scanner, self._ticks = scans, scanner, len(scans) + look_ahead(settings)
+        cleaner = self._cleaner = Cleaner(scanner, settings, ring_size(self._ticks + 1 if zoned else 1))
+        if zoned:
+            for first in range(0, len(scans), cleaner.block):
+                cleaner.clean(scans, first, min(cleaner.block, len(scans) - first), metres, False)
+            cleaner.clean(missing_scans(cleaner.delay, scanner.width), 0, cleaner.delay, None, False)
 
     def edges(self, settings: list[Settings]) -> Iterator[list[int]]:
         """The positions for each of some settings that differ only after the operator."""
         cleaner, scanner, first = self._cleaner, self._scanner, settings[0]
         pixels = self._scans[:, slice(*first.borders or (None,))]
-        read = pixels if reads_pixels(first) else cleaner.zones[: cleaner.tick]
+        read = pixels if reads_pixels(first) else cleaner.zones[: self._ticks]
         operator = make_operator(scanner, first, read.dtype)
         if operator.picks_edges:
             no_reading = scanner.no_reading if reads_pixels(first) else None
             for edges in sweep_merge(read, [merging(scanner, one) for one in settings], no_reading):
                 yield (edges - cleaner.delay).tolist()
             return
-        values = np.full(len(cleaner.zones), math.nan)
+        values = np.full(ring_size(self._ticks + 1), math.nan)
         if not all(map(finds_unaided, settings)):
             values[: len(read)] = operator.advance(read)
         for one in settings:
             detector = Detector(scanner, one, operator, cleaner.zones, cleaner.notes, values)
-            found = detector.detect(0, cleaner.tick) + detector.detect(cleaner.tick, 0, ending=True)
+            found = detector.detect(0, self._ticks) + detector.detect(self._ticks, 0, ending=True)
             yield [each.position - cleaner.delay for each in found if each.kind == EDGE]
 
 

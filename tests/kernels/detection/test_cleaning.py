@@ -1,0 +1,173 @@
+import numpy as np
+import pytest
+
+from coilscan.kernels import Segmenter, segment
+from coilscan.kernels.description.limits import Limit
+from support.strips import PATTERNS, harsh, in_batches, of_kind, strip, wandering
+
+ACROSS = (np.arange(130) + 0.5) / 130
+STEP = [(700, "level", 4, 0)]
+both_ways = pytest.mark.parametrize("mode", [{}, {"length": 129, "threshold": 1.2}], ids=str)
+
+
+def run(image, distance=None, **keywords):
+    return in_batches(Segmenter(image.shape[1], **keywords), image, [200], distance)
+
+
+@pytest.mark.parametrize("floor", [30, np.where(ACROSS < 0.5, 110, 30)], ids=["cold", "warm on one side"])
+def test_borders_are_followed_to_a_fraction_of_a_pixel(floor):
+    borders = wandering(1500)
+    events, trace = run(strip(STEP, borders=borders, floor=floor))
+    assert np.percentile(abs(trace[:, 3:5] - np.transpose(borders)), 99) < 0.3
+    assert [edge.position for edge in of_kind(events, "edge")] == [700]
+    assert of_kind(events, "segment")[0].minimum > 130
+
+
+def test_a_border_may_leave_the_view_and_come_back():
+    shift = 8 * np.sin(np.arange(3000) / 300)
+    events, trace = run(strip(STEP, 3000, borders=(4 + shift, 110 + shift)))
+    assert np.percentile(abs(trace[:, 3] - np.maximum(4 + shift, 0)), 99) < 0.5
+    assert [edge.position for edge in of_kind(events, "edge")] == [700]
+
+
+def test_a_narrow_strip_with_soft_borders_in_eight_bits():
+    sharp = strip([(700, "level", 8, 0)], width=300, borders=(170, 260), noise=0.5)
+    blur = np.hanning(15) / np.hanning(15).sum()
+    soft = np.array([np.convolve(scan, blur, "valid") for scan in sharp]).round().astype(np.uint8)
+    events, trace = run(soft)
+    assert abs(trace[:, 3:5] - [163, 253]).max() < 1.5
+    assert [edge.position for edge in of_kind(events, "edge")] == [700]
+
+
+@pytest.mark.parametrize("no_reading", [np.nan, 0])
+def test_a_masked_floor_is_no_strip(no_reading):
+    image = strip(STEP, borders=wandering(1500))
+    image[image < 135] = no_reading
+    assert segment(image, no_reading=0) == [700]
+
+
+@both_ways
+@pytest.mark.parametrize(
+    "profile",
+    [
+        60 * PATTERNS["crown"](ACROSS),
+        40 * ACROSS,
+        -30 * (2 * ACROSS - 1) ** 8,
+        -30 * np.exp(-ACROSS / 0.04),
+        40 * np.sin(np.pi * ACROSS) ** 2,
+        10 * PATTERNS["buckle"](ACROSS),
+        15 * PATTERNS["streak"](ACROSS),
+    ],
+    ids=["crown", "wedge", "shoulders", "rim", "bell", "buckle", "streak"],
+)
+def test_a_strong_profile_that_fills_the_view_has_no_borders(profile, mode):
+    for noise in 0.3, 1.5:
+        events, trace = run(strip(STEP, crown=0, noise=noise) + profile, **mode)
+        assert (trace[:, 3:5] == [0, 130]).all()
+        assert [edge.position for edge in of_kind(events, "edge")] == [700]
+
+
+@both_ways
+@pytest.mark.parametrize("pixels", [slice(0, 30), slice(0, 65), slice(30, 100)], ids=str)
+@pytest.mark.parametrize("size", [10, -10])
+@pytest.mark.parametrize("noise", [0, 0.1, 0.5])
+def test_a_change_of_part_of_the_width_is_no_border(pixels, size, noise, mode):
+    image = strip(crown=0, noise=noise)
+    image[500:1000, pixels] += size
+    assert segment(image, **mode) == [500, 1000]
+
+
+@both_ways
+def test_the_strips_head_and_tail_are_no_edges(mode):
+    events, trace = run(harsh(STEP), **mode)
+    assert [edge.position for edge in of_kind(events, "edge")] == [700]
+    assert trace[-1, 3] == trace[-1, 4]
+    assert min(part.minimum for part in of_kind(events, "segment")) > 125
+
+
+def test_fixed_borders_leave_out_the_rest():
+    image = strip(STEP)
+    image[300:, 100:] += 30
+    for clean in True, False:
+        assert segment(image, borders=(10, 100), clean=clean, threshold=2.0) == [700]
+
+
+def test_uneven_pixels_count_by_their_places():
+    places, image = np.tan(np.linspace(-0.75, 0.75, 130)), strip(crown=0, noise=0.2)
+    image[700:, 40:90] += 10
+    [edge] = Segmenter(130, places=places).push(image)
+    assert edge.strength == pytest.approx(10 * np.sqrt((places[90] - places[40]) / np.ptp(places)), rel=0.04)
+
+
+@both_ways
+def test_pixels_that_die_or_drop_out_make_no_edges(mode):
+    image = strip(STEP, crown=40)
+    image[300:, 20], image[400:, 90:92], image[1000:1300, 30:80] = 0, 255, np.nan
+    events, _ = run(image, **mode)
+    assert [edge.position for edge in of_kind(events, "edge")] == [700]
+
+
+@both_ways
+@pytest.mark.parametrize("scans", [1, 3, 8, 9, 30, 100])
+@pytest.mark.parametrize(
+    ("pixels", "depth"), [(slice(None), -20), (slice(None), 12), (slice(50, 70), 25)], ids=str
+)
+def test_a_hot_or_full_width_excursion_is_a_spot_and_stays_in_the_extremes(scans, pixels, depth, mode):
+    image = strip(crown=0, noise=0.5)
+    image[600 : 600 + scans, pixels] += depth
+    events, _ = run(image, **mode)
+    [spot], [whole] = of_kind(events, "spot"), of_kind(events, "segment")
+    assert (spot.start, spot.stop, spot.depth) == (600, 600 + scans, pytest.approx(depth, abs=1.5))
+    assert (whole.minimum, whole.maximum) == (image.min(), image.max())
+
+
+@both_ways
+def test_drops_are_neither_edges_nor_spots_nor_extremes(mode):
+    image = strip(STEP, crown=0)
+    for index, scan in enumerate(range(20, 1480, 19)):
+        image[scan : scan + 1 + index % 8, index * 37 % 125 :][:, :5] -= 40
+    events, _ = run(image, **mode)
+    assert [edge.position for edge in of_kind(events, "edge")] == [700]
+    assert not of_kind(events, "spot")
+    assert min(part.minimum for part in of_kind(events, "segment")) > 140
+
+
+def test_a_step_beside_a_patch_keeps_its_place():
+    for offset in range(-12, 12, 3):
+        image = strip(STEP)
+        image[700 + offset :][:5, 40:60] -= 25
+        assert segment(image) == [700]
+
+
+def test_clipped_pixels_and_lost_borders_raise_alarms():
+    image = strip(borders=(15, 115))
+    image[300:400, 40:70] = 200
+    image[800:, :16] = image[800:, 20:36]
+    limits = {"clipped": Limit(high=0.1), "borders_lost": Limit(high=0.5)}
+    events, _ = run(image, clip=(0, 200), limits=limits)
+    assert [alarm.name for alarm in of_kind(events, "alarm")] == ["clipped", "borders_lost"]
+
+
+@both_ways
+def test_a_standstill_suspends_detection(mode):
+    image = strip([(300, "level", 5, 0), (1200, "level", 5, 0)])
+    image[600:900] -= np.linspace(0, 30, 300)[:, None]
+    distance = np.cumsum(np.where((np.arange(1500) >= 600) & (np.arange(1500) < 900), 0, 0.2))
+    distance[600:900] += 0.001 * np.sin(np.arange(300))
+    events, _ = run(image, distance, **mode)
+    told = [(e.event, e.position) for e in events if e.event in ("edge", "line_stop", "line_start")]
+    assert told == [("edge", 300), ("line_stop", 600), ("line_start", 900), ("edge", 1200)]
+
+
+def test_a_coarse_encoder_is_no_standstill():
+    events, _ = run(strip(STEP), np.arange(1500) // 10)
+    assert not of_kind(events, "line_stop")
+    assert [edge.position for edge in of_kind(events, "edge")] == [700]
+
+
+def test_with_a_step_edges_are_the_same_metres_at_any_speed():
+    speeds = np.concatenate([np.linspace(0.02, 0.2, 1500), np.zeros(2000), np.full(800, 0.2)])
+    distance = np.cumsum(speeds) - speeds[0]
+    image = strip(scans=len(speeds)) + (4 * (distance >= 60) - 5 * (distance >= 240))[:, None]
+    image[1500:3500] -= np.linspace(0, 50, 2000)[:, None]
+    assert segment(image, distance=distance, step=0.2) == pytest.approx([300, 1200], abs=1)
