@@ -15,7 +15,7 @@ from coilscan.stream import Publisher
 from coilscan.stream.errors import InputError
 from coilscan.stream.store.recordings.reading import read_recording, read_summary
 from support.commands import coilscan, events, only, refusal
-from support.lines import Running, has_ended, outcome, wait_until
+from support.lines import PATIENCE_S, Running, has_ended, outcome, wait_until
 from support.recordings import record, small_coil
 
 SIMULATED = simulate_coil(SimOptions(seed=3, scans=3000, width=32, changes=3))
@@ -56,6 +56,10 @@ class Line:
     def end(self):
         self.camera.end_coil()
         return read_recording(self.recorded(lambda summary: not summary.provisional))
+
+    def finish(self):
+        assert self.camera.close(PATIENCE_S), "".join(self.running.log)
+        return self.running.finish()
 
 
 @contextlib.contextmanager
@@ -99,8 +103,7 @@ def test_kills_and_freezes_in_mid_coil_change_nothing_in_the_recording(tmp_path)
             line.send(2700 + 100 * number, 2800 + 100 * number)
             time.sleep(0.4)
         disturbed.append(line.end())
-        assert line.camera.close(None)
-        printed = line.running.finish()
+        printed = line.finish()
 
     assert len(only("node", printed)) == len({node["name"] for node in only("node", printed)}) + 3
     assert len(list(line.folder.iterdir())) == 5
@@ -198,8 +201,7 @@ def test_a_replay_gives_the_live_events_unless_told_otherwise(tmp_path):
         control("speed", 2.5)
         line.send(2000, 3000)
         line.camera.end_coil()
-        assert line.camera.close(None)
-        live = line.running.finish()
+        live = line.finish()
     assert all(only(kind, live) for kind in ("edge", "gap", "change", "alarm"))
     assert only("coil_end", live)[0]["ssr"] is not None
 
