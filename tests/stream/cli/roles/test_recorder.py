@@ -21,6 +21,7 @@ from support.recordings import record, small_coil
 SIMULATED = simulate_coil(SimOptions(seed=3, scans=3000, width=32, changes=3))
 SAMPLES = np.round(SIMULATED.image * 10).astype(np.uint16)
 MARKS = {expert: [float(mark) for mark in marks] for expert, marks in SIMULATED.marks.items()}
+QUICKLY = "--speed", "max", "--no-monitor"
 
 
 class Line:
@@ -66,7 +67,8 @@ class Line:
 def live_line(folder, *flags):
     camera = Publisher("tcp://127.0.0.1:0")
     try:
-        with Running("run", camera.address, "--source", f"ipc://{folder}/s", *flags, cwd=folder) as running:
+        flags = "--source", "ipc://source", "--no-monitor", *flags
+        with Running("run", camera.address, *flags, cwd=folder) as running:
             yield Line(camera, running, folder)
     finally:
         camera.close(0)
@@ -187,7 +189,7 @@ def test_a_replay_gives_the_live_events_unless_told_otherwise(tmp_path):
     with live_line(tmp_path, "--config", "line.toml") as line:
 
         def control(*words):
-            coilscan("control", *words, "--source", line.running.node("source")["address"])
+            coilscan("control", *words, "--source", "ipc://source", cwd=tmp_path)
 
         line.start("first", marks=None, product="DC04", no_reading=0, places=np.arange(32) ** 1.1)
         line.camera.send(SAMPLES[:change], distance=np.arange(change) * 0.2)
@@ -209,11 +211,11 @@ def test_a_replay_gives_the_live_events_unless_told_otherwise(tmp_path):
         """A replay knows from the start how long the coil is, and a live feed does not."""
         return [event | {"scans": None} if event["seq"] == 0 else event for event in outcome(stream)]
 
-    assert alike(events("replay", line.folder, "--speed", "max")) == alike(live)
+    assert alike(events("replay", line.folder, *QUICKLY)) == alike(live)
     assert comparable(only("edge", events("segment", line.folder)), "seq") == comparable(
         only("edge", live), "seq"
     )
-    told = events("replay", line.folder, "--speed", "max", "--threshold", 500)
+    told = events("replay", line.folder, *QUICKLY, "--threshold", 500)
     assert not only("edge", told)
     assert [start["settings"]["length"] for start in only("coil_start", told)] == [81, 81]
 
@@ -222,7 +224,7 @@ def test_files_and_simulated_coils_are_recorded_on_request_and_can_be_scored(tmp
     old = record(tmp_path / "kept", small_coil())
     os.utime(old, (0, 0))
     (tmp_path / "line.toml").write_text("keep_days = 30\n")
-    flags = ["--coils", 3, "--scans", 3000, "--speed", "max", "--history", 1, "--config", "line.toml"]
+    flags = ["--coils", 3, "--scans", 3000, *QUICKLY, "--history", 1, "--config", "line.toml"]
     live = events("run", "sim", *flags, "--record", "kept", cwd=tmp_path)
     assert old.exists(), "a line's retention limits are for its live feed"
     paths = sorted(set(old.parent.iterdir()) - {old})
