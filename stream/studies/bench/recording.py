@@ -8,7 +8,7 @@ import importlib.util
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +54,10 @@ def speeds(folder: Path, samples: NDArray[Any]) -> Iterator[Row]:
         ours: lambda: _record(folder, [[message] for message in messages], end),
         bare: lambda: _write_bare(bare, samples),
     }
-    readers = {ours: lambda: read_recording(ours).coil.samples, bare: lambda: np.fromfile(bare, samples.dtype)}
+    readers: dict[Path, Callable[[], NDArray[Any]]] = {
+        ours: lambda: read_recording(ours).coil.samples,
+        bare: lambda: np.fromfile(bare, samples.dtype),
+    }
     if importlib.util.find_spec("mcap"):
         writers[theirs] = lambda: _write_with_library(theirs, blocks)
         readers[theirs] = lambda: _read_with_library(theirs, samples)
@@ -78,7 +81,9 @@ def speeds(folder: Path, samples: NDArray[Any]) -> Iterator[Row]:
         if theirs in seconds:
             ratio = seconds[theirs] / seconds[ours]
             target = f"≥ {TIMES_THE_LIBRARY}× faster"
-            yield Row(what, ms, seconds[theirs] * 1e3, ratio, target, ratio >= TIMES_THE_LIBRARY, "uncompressed")
+            yield Row(
+                what, ms, seconds[theirs] * 1e3, ratio, target, ratio >= TIMES_THE_LIBRARY, "uncompressed"
+            )
         else:
             yield Row(what, ms, note="skipped: mcap is not installed")
     for path in writers:
@@ -108,7 +113,9 @@ def listing(folder: Path, files: int = LISTED) -> Row:
     for path in paths:
         path.hardlink_to(folder / file_name(messages[0]))
     seconds = _best(lambda: [read_summary(path) for path in paths]) * LISTED / files
-    return Row(f"summaries of {LISTED:,} recordings, s", seconds, None, None, f"≤ {LIST_S}", seconds <= LIST_S)
+    return Row(
+        f"summaries of {LISTED:,} recordings, s", seconds, None, None, f"≤ {LIST_S}", seconds <= LIST_S
+    )
 
 
 def _samples(scans: int, width: int) -> NDArray[np.uint16]:
@@ -127,7 +134,7 @@ def _messages(samples: NDArray[Any], batch: int) -> list[Message]:
     ]
 
 
-def _record(folder: Path, bursts: Any, end: Message, burst_s: float = 0.0) -> None:
+def _record(folder: Path, bursts: Iterable[list[Message]], end: Message, burst_s: float = 0.0) -> None:
     recorder = Recorder(folder)
     for number, burst in enumerate(bursts):
         now_ns = round(number * burst_s * 1e9)
@@ -166,7 +173,9 @@ def _read_with_library(path: Path, like: NDArray[Any]) -> NDArray[Any]:
         found = NonSeekingReader(file, validate_crcs=True).iter_messages(log_time_order=False)
         blocks = [message.data for _, _, message in found]
     scan_bytes = 8 + like[0].nbytes
-    return np.concatenate([np.frombuffer(data, like.dtype, -1, len(data) // scan_bytes * 8) for data in blocks])
+    return np.concatenate(
+        [np.frombuffer(data, like.dtype, -1, len(data) // scan_bytes * 8) for data in blocks]
+    )
 
 
 def _best(

@@ -1,4 +1,4 @@
-"""The recorder on a line of real processes, fed by a Publisher so that the test decides what has been sent."""
+"""The recorder on a line of real processes, fed by a Publisher so that a test decides what is sent."""
 
 import contextlib
 import os
@@ -237,4 +237,6 @@ def test_files_and_simulated_coils_are_recorded_on_request_and_can_be_scored(tmp
 def test_an_unusable_folder_is_refused_at_the_start(tmp_path):
     (tmp_path / "recordings").write_text("")
     for command in ["run", f"ipc://{tmp_path}/feed"], ["node", "recorder"]:
-        assert f"cannot record into {tmp_path}/recordings: it is not a folder" in refusal(*command, cwd=tmp_path)
+        assert f"cannot record into {tmp_path}/recordings: it is not a folder" in refusal(
+            *command, cwd=tmp_path
+        )
