@@ -17,7 +17,7 @@ import msgspec
 
 from coilscan.stream.stages.recent import Recent
 from coilscan.stream.stages.stage import Stage
-from coilscan.stream.store.recordings.contents import ScoredBy
+from coilscan.stream.store.recordings.contents import ScoredBy, is_numbered
 from coilscan.stream.store.recordings.retention import Retention
 from coilscan.stream.store.recordings.take import Take
 from coilscan.stream.store.recordings.writing import NotOurs
@@ -79,6 +79,8 @@ class Recorder(Stage):
             take.scans.append(message)
             self._scans += count
         elif type(message) is Events:
+            if not all(map(is_numbered, message.events)):
+                raise WireError("an event lacks its kind, pass or seq")
             take.events += message.events
         elif type(message) is Change:
             take.changes.append(message)

@@ -112,13 +112,15 @@ _DECODERS: dict[int, msgspec.json.Decoder[Any]] = {
 }
 
 
+def is_numbered(event: Event) -> bool:
+    return (type(event.get("event")), type(event.get("pass")), type(event.get("seq"))) == (str, str, int)
+
+
 def decode(channel: int, messages: list[bytes]) -> list[Any]:
     try:
         values = [_DECODERS[channel].decode(message) for message in messages]
-        if channel == Channel.EVENTS:
-            for event in values:
-                if (type(event["event"]), type(event["pass"]), type(event["seq"])) != (str, str, int):
-                    raise ValueError
+        if channel == Channel.EVENTS and not all(map(is_numbered, values)):
+            raise ValueError
     except (KeyError, ValueError, msgspec.DecodeError, RecursionError):
         raise Damage("a message is malformed") from None
     return values

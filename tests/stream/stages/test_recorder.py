@@ -18,7 +18,7 @@ from coilscan.stream.stages.scorer import ScorerStage
 from coilscan.stream.stages.segmenter import SegmenterStage
 from coilscan.stream.store.files import find_coils
 from coilscan.stream.store.recordings.reading import read_recording, read_summary
-from coilscan.stream.wire.messages import Health, Scans, Silence
+from coilscan.stream.wire.messages import Events, Health, Scans, Silence, WireError
 from support.recordings import (
     SOURCE,
     TIME_NS,
@@ -281,3 +281,16 @@ def test_a_second_recorder_in_the_folder_does_no_harm(tmp_path, logs):
             for recorder in recorders:
                 deliver(recorder, [message], origin)
     assert_whole(tmp_path, logs[1])
+
+
+def test_bad_messages_are_refused_and_do_not_reach_the_file(tmp_path, logs):
+    (scans, events), recorder = logs, Recorder(tmp_path)
+    deliver(recorder, scans[:1], SOURCE)
+    narrow = scans[1].between(0, 1)
+    narrow.samples = narrow.samples[:, :2]
+    for origin, message in (SOURCE, narrow), (SCORER, Events(passage=narrow.passage, events=[{"seq": "0"}])):
+        with pytest.raises(WireError):
+            recorder.handle(message, TIME_NS, origin)
+    deliver(recorder, scans[1:], SOURCE)
+    deliver(recorder, events, SCORER)
+    assert_whole(tmp_path, events)
