@@ -42,9 +42,12 @@ class Line:
         """The running coil's file, once its summary meets the condition."""
 
         def found():
+            over, paths = self.running.process.poll() is not None, []
             with contextlib.suppress(InputError):
-                paths = self.folder.glob(f"*_{self.coil}_*")
-                return [path for path in paths if condition(read_summary(path))]
+                named = self.folder.glob(f"*_{self.coil}_*")
+                paths = [path for path in named if condition(read_summary(path))]
+            assert paths or not over, "".join(self.running.log)
+            return paths
 
         (path,) = wait_until(found, f"the recording of {self.coil}")
         return path
