@@ -3,6 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from coilscan.kernels import Segmenter
 from coilscan.kernels.events import Edge
 from coilscan.kernels.settings import Settings
@@ -22,6 +25,16 @@ class Detection:
 def sample_keywords(coil: Coil) -> dict[str, Any]:
     """What the detector needs to know about a coil's samples."""
     return {key: getattr(coil, key) for key in ("scale", "offset", "no_reading", "clip", "places")}
+
+
+def with_gaps_blank(coil: Coil) -> NDArray[Any]:
+    """The samples, for a caller that cannot skip: lost rows of whole numbers may hold plain zeros."""
+    if not coil.gaps:
+        return coil.samples
+    samples = coil.samples.astype(np.result_type(coil.samples.dtype, np.float32))
+    for start, count in coil.gaps:
+        samples[start : start + count] = np.nan
+    return samples
 
 
 def detect(coil: Coil, settings: Settings) -> Detection:

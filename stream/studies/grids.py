@@ -19,7 +19,7 @@ from coilscan.kernels.settings import LENGTH_LIMIT_SCANS, Settings
 from coilscan.stream.config import Config, build
 from coilscan.stream.errors import InputError
 from coilscan.stream.studies.cases import Case
-from coilscan.stream.studies.detection import detect, sample_keywords
+from coilscan.stream.studies.detection import detect, sample_keywords, with_gaps_blank
 from coilscan.stream.studies.options import Design
 
 TUNED_KEYS = ("algorithm", "length", "threshold", "region", "min_region", "confidence")
@@ -60,8 +60,8 @@ class Scale:
 
 
 def scale_of(case: Case) -> Scale:
-    coil = case.coil
-    scans, width = coil.samples.shape
+    coil, samples = case.coil, with_gaps_blank(case.coil)
+    scans, width = samples.shape
     truth = case.truth(detect(coil, case.settings) if case.settings.step else None)
     spacing = min(truth.scans / max(len(truth.reference.edges) + 1, 2), LENGTH_LIMIT_SCANS - 2)
     middle = max(int(spacing / math.sqrt(_LENGTH_RANGE)) | 1, 3)
@@ -70,7 +70,7 @@ def scale_of(case: Case) -> Scale:
     blocks = [np.empty((0, 2))]
     for start in range(0, scans, _BLOCK_SCANS):
         block = slice(start, start + _BLOCK_SCANS)
-        segmenter.feed(coil.samples[block], None if coil.distance is None else coil.distance[block])
+        segmenter.feed(samples[block], None if coil.distance is None else coil.distance[block])
         blocks.append(segmenter.trace[:, :2].copy())
     trace = np.concatenate(blocks)
     positions, projection = trace[np.isfinite(trace[:, 1])].T

@@ -9,7 +9,7 @@ from typing import Any
 from coilscan.kernels import sweep
 from coilscan.kernels.settings import Settings
 from coilscan.stream.studies.cases import Case
-from coilscan.stream.studies.detection import detect, sample_keywords
+from coilscan.stream.studies.detection import detect, sample_keywords, with_gaps_blank
 from coilscan.stream.studies.grading import ALL_UNSEEN
 from coilscan.stream.studies.grids import TUNED_KEYS, Grid
 from coilscan.stream.studies.measures import measure_of
@@ -45,7 +45,7 @@ def sweep_case(plan: Plan, case: Case) -> Row:
         raise ValueError(ALL_UNSEEN)
     candidates = _candidates(settings, plan)
     answers = list(
-        map(tuple, sweep(coil.samples, candidates, distance=coil.distance, **sample_keywords(coil)))
+        map(tuple, sweep(with_gaps_blank(coil), candidates, distance=coil.distance, **sample_keywords(coil)))
     )
     # Neighbouring settings often find the very same edges.
     scores = {found: measure_of(plan.measure, truth, found) for found in set(answers)}

@@ -1,5 +1,6 @@
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from coilscan.stream.store.files import read_coil
 from coilscan.stream.store.marks import read_marks, write_marks
 from coilscan.stream.studies import cases, journal, tuning
 from coilscan.stream.studies.grids import Scale, grids_for
+from coilscan.stream.studies.scoring import score_case
 from coilscan.stream.studies.tuning import run_study, study_each
 from support.assessment import write_stepped_coil
 
@@ -100,3 +102,16 @@ def test_the_winner_comes_from_a_grid_that_the_user_gave(coils):
     study = run_study([coils], Config({"length": 41, "threshold": 30.0}))
     assert (study.winner.settings["threshold"], study.winner.mean) == (30, 0)
     assert "the untuned defaults do better than every setting on this grid" in study.warnings
+
+
+@pytest.mark.parametrize("clean", [True, False])
+def test_lost_scans_that_hold_zeros_score_as_in_the_score_command(coils, monkeypatch, clean):
+    def as_recorded(*given):
+        samples = (read_coil(*given).samples * 10).astype(np.uint16)
+        samples[600:740] = 0
+        return replace(read_coil(*given), samples=samples, scale=0.1, gaps=((600, 140),))
+
+    monkeypatch.setattr(cases, "read_coil", as_recorded)
+    config = Config({"length": 41, "threshold": 2.0, "clean": clean})
+    scored = cases.on_case(partial(score_case, None), config, coils / "c3.npy")
+    assert run_study([coils / "c3.npy"], config).winner.score == scored.ssr == 1
