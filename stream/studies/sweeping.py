@@ -1,6 +1,7 @@
 """One coil's part in a study: its score under every setting."""
 
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from statistics import fmean
@@ -8,9 +9,10 @@ from typing import Any
 
 from coilscan.kernels import sweep
 from coilscan.kernels.settings import Settings
+from coilscan.stream.store.coil import Coil
 from coilscan.stream.studies.cases import Case
 from coilscan.stream.studies.detection import detect, sample_keywords, with_gaps_blank
-from coilscan.stream.studies.grading import ALL_UNSEEN
+from coilscan.stream.studies.grading import ALL_UNSEEN, Truth
 from coilscan.stream.studies.grids import TUNED_KEYS, Grid
 from coilscan.stream.studies.measures import measure_of
 
@@ -44,21 +46,25 @@ def sweep_case(plan: Plan, case: Case) -> Row:
     if truth.unseen and not truth.reference.edges:
         raise ValueError(ALL_UNSEEN)
     candidates = _candidates(settings, plan)
-    answers = list(
-        map(tuple, sweep(with_gaps_blank(coil), candidates, distance=coil.distance, **sample_keywords(coil)))
-    )
-    # Neighbouring settings often find the very same edges.
-    scores = {found: measure_of(plan.measure, truth, found) for found in set(answers)}
+    scores = scores_under(candidates, coil, truth, plan.measure)
     humans = [measure_of(plan.measure, peers, truth.marks[expert]) for expert, peers in truth.peers().items()]
     return Row(
         coil=coil.id,
         file=str(case.path),
         marks_file=str(case.marks_file),
         stamps=case.stamps,
-        scores=array("d", [scores[found] for found in answers]).tobytes(),
+        scores=array("d", scores).tobytes(),
         present={key: getattr(settings, key) for key in UNTUNED if getattr(settings, key) != UNTUNED[key]},
         human=fmean(humans) if humans else None,
     )
+
+
+def scores_under(candidates: Sequence[Settings], coil: Coil, truth: Truth, measure: str) -> list[float]:
+    found = sweep(with_gaps_blank(coil), candidates, distance=coil.distance, **sample_keywords(coil))
+    answers = list(map(tuple, found))
+    # Neighbouring settings often find the very same edges.
+    scores = {answer: measure_of(measure, truth, answer) for answer in set(answers)}
+    return [scores[answer] for answer in answers]
 
 
 @lru_cache(maxsize=8)

@@ -4,7 +4,6 @@ import math
 import random
 import tempfile
 import tracemalloc
-from array import array
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -22,7 +21,7 @@ from coilscan.stream.studies.bench.rows import Row
 from coilscan.stream.studies.bench.timing import interleaved
 from coilscan.stream.studies.cases import Case
 from coilscan.stream.studies.grids import grids_for, scale_of
-from coilscan.stream.studies.sweeping import Plan, sweep_case
+from coilscan.stream.studies.sweeping import scores_under
 from coilscan.stream.studies.tuning import run_study
 
 SWEEP_SHARE = 1 / 8
@@ -36,36 +35,39 @@ def measure(scans: int = 10_000, coils: int = 5, edges: int = 100_000) -> list[R
     """Studies are of `coils` and of ten times as many; `edges` is the larger of two sizes."""
     coil = simulate_coil(SimOptions(seed=1, scans=scans))
     one_process = Config({"jobs": 1, "fresh": True})
-    return [*shared_work(coil), *growth_in_coils(coil, coils, one_process), *growth_in_edges(edges)]
+    return [
+        *shared_work(coil, clean=True),
+        *shared_work(coil, clean=False),
+        *growth_in_coils(coil, coils, one_process),
+        *growth_in_edges(edges),
+    ]
 
 
-def shared_work(coil: SimulatedCoil) -> Iterator[Row]:
-    """The default grid's sweep, with the consensus and the human level, against a call for each setting."""
-    marks = {expert: [float(mark) for mark in own] for expert, own in coil.marks.items()}
-    ideal = consensus(marks)
-    for clean in (True, False):
-        case = Case(
-            Path(),
-            Coil(coil.id, coil.image),
-            Path(),
-            MarkSheet(marks),
-            Settings(clean=clean),
-            Scoring(),
-            ("", ""),
-        )
-        plan = Plan("ssr", grids_for([scale_of(case)], Config()))
-        grid = [{**settings, "clean": clean} for settings in plan.grids[0].settings()]
+def shared_work(simulated: SimulatedCoil, clean: bool) -> Iterator[Row]:
+    """The default grid's scores by a sweep, and by a call for each setting. Both are given the ideal edges.
 
-        def separately() -> list[float]:
-            return [assess(segment(coil.image, **settings), ideal).ssr for settings in grid]  # noqa: B023
+    A study also works out each coil's human level and its score by the defaults: see `growth_in_coils`.
+    """
+    sheet = MarkSheet({expert: [float(mark) for mark in own] for expert, own in simulated.marks.items()})
+    coil = Coil(simulated.id, simulated.image)
+    case = Case(Path(), coil, Path(), sheet, Settings(clean=clean), Scoring(), ("", ""))
+    (grid,) = grids_for([scale_of(case)], Config())
+    keywords = [{**settings, "clean": clean} for settings in grid.settings()]
+    truth, ideal = case.truth(), consensus(sheet.marks)
 
-        shared = array("d", sweep_case(plan, case).scores)[-len(grid) :]
-        differing = sum(one != other for one, other in zip(shared, separately(), strict=True))
-        ours, against = _milliseconds(partial(sweep_case, plan, case), separately)
-        what = f"sweep of {len(grid)} settings{'' if clean else ', no cleaning'}"
-        met = ours <= SWEEP_SHARE * against
-        yield Row(f"{what}, ms", ours, against, ours / against, "≤ 1/8", met, "against separate calls")
-        yield Row(f"{what}, scores that differ", differing, None, None, "0", not differing)
+    def together() -> list[float]:
+        return scores_under(candidates, coil, truth, "ssr")
+
+    def separately() -> list[float]:
+        return [assess(segment(coil.samples, **each), ideal).ssr for each in keywords]
+
+    candidates = [Settings(**each) for each in keywords]
+    differing = sum(one != other for one, other in zip(together(), separately(), strict=True))
+    ours, against = _milliseconds(together, separately)
+    what = f"sweep of {len(keywords)} settings{'' if clean else ', no cleaning'}"
+    met = ours <= SWEEP_SHARE * against
+    yield Row(f"{what}, ms", ours, against, ours / against, "≤ 1/8", met, "against separate calls")
+    yield Row(f"{what}, scores that differ", differing, None, None, "0", not differing)
 
 
 def growth_in_coils(coil: SimulatedCoil, few: int, config: Config) -> Iterator[Row]:

@@ -1,6 +1,6 @@
 from coilscan.simulators import SimOptions, simulate_coil
 from coilscan.stream.config import Config
-from coilscan.stream.studies.bench.tuning import growth_in_coils, growth_in_edges
+from coilscan.stream.studies.bench.tuning import growth_in_coils, growth_in_edges, shared_work
 
 
 def test_a_studys_memory_does_not_grow_with_its_coils():
@@ -12,3 +12,8 @@ def test_a_studys_memory_does_not_grow_with_its_coils():
 
 def test_every_pattern_of_edges_is_timed():
     assert [row.ratio > 0 for row in growth_in_edges(1000)] == [True] * 4
+
+
+def test_the_sweep_gives_the_scores_of_separate_calls():
+    timed, differing = shared_work(simulate_coil(SimOptions(seed=1, scans=1500, width=32)), clean=True)
+    assert (timed.what, differing.ours) == ("sweep of 144 settings, ms", 0)
