@@ -10,8 +10,9 @@ const SIGNS = {
   edges: ["▼", "edge", INK.ink],
   warnings: ["▽", "warning", INK.amber],
   ideal: ["◆", "ideal edge", INK.blue],
-  spots: ["●", "spot", INK.ink],
+  spots: ["•", "spot", INK.ink],
   alarms: ["▲", "alarm", INK.amber],
+  stops: ["‖", "line stop", INK.ink],
   gaps: ["✕", "lost scans", INK.dim],
   missing: ["■", "no reading", NO_READING_COLOUR],
 };
@@ -37,6 +38,7 @@ export class Findings {
   ideal = [];
   spots = [];
   alarms = [];
+  stops = [];
   gaps = [];
   #marked = false;
 
@@ -52,8 +54,8 @@ export class Findings {
         break;
       case "edge":
         add(this.edges);
-        // An edge answers the warning that was raised for it, but not one for a later change.
-        this.warnings.shift();
+        // It is final before the next change can be warned of, so it answers every warning that is out.
+        this.warnings = [];
         break;
       case "warning":
         add(this.warnings);
@@ -66,6 +68,9 @@ export class Findings {
         break;
       case "alarm":
         add(this.alarms);
+        break;
+      case "line_stop":
+        add(this.stops);
         break;
       case "gap":
         add(this.gaps, { position: event.steps?.[0] ?? event.start });
@@ -89,8 +94,11 @@ export class Findings {
     };
     each("ideal", below, (at, colour) => outlined(surface, at, colour, 2, [2, 6]));
     each("gaps", below);
-    each("spots", above);
-    each("alarms", below);
+    // These lie on the map itself, where many of them cannot bury an edge's label.
+    const backed = (y) => (at) => surface.rectangle(at - 0.5 * rem, y - 0.5 * rem, at + 0.5 * rem, y + 0.5 * rem, INK.page);
+    const [top, bottom] = [box.top + 0.3 * rem, box.bottom - 0.5 * rem];
+    each("spots", top);
+    each("stops", bottom, backed(bottom));
     each("warnings", above, (at, colour) => outlined(surface, at, colour, 3, [10, 6]));
     each("edges", above, (at, colour, edge, room) => {
       outlined(surface, at, colour);
@@ -98,6 +106,7 @@ export class Findings {
       const label = labels.find((words) => surface.context.measureText(words).width + 1.3 * rem < room);
       if (label) surface.text(label, at + 0.6 * rem, above, "left", colour);
     });
+    each("alarms", bottom, backed(bottom));
   }
 
   /** On the small map, and on plots, edges alone. */

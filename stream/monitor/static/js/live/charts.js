@@ -2,7 +2,7 @@
 
 import { INK, Surface } from "../draw/plot.js";
 
-const TREND_COILS = 30;
+const LEAST_TREND_COILS = 10;
 
 /** `scene()` gives {profile, across, width, borders, colours}. */
 export function profilePlot(scene) {
@@ -25,14 +25,14 @@ export function profilePlot(scene) {
 
 /** A bar for each scored coil, hollow if it was incomplete; a dot for the uniformity of an unscored one. */
 export function trendPlot(coils) {
-  return new Surface("bars", "Trend over coils", { left: 2.8, right: 0.2, top: 0.5, bottom: 1.4 }, (surface) => {
+  return new Surface("bars", "Trend over coils", { left: 2.8, right: 0.2, top: 0.5, bottom: 1.7 }, (surface) => {
     const { box, context, rem } = surface;
     const trend = coils();
-    const [x, y] = [surface.x(trend.length - TREND_COILS, trend.length), surface.y(0, 1)];
+    const [x, y] = [surface.x(Math.min(trend.length - LEAST_TREND_COILS, 0), trend.length), surface.y(0, 1)];
     surface.grid(y);
     if (!trend.length) surface.text("No coil has ended yet", (box.left + box.right) / 2, y(0.75));
-    surface.text("latest", box.right, box.bottom + 0.8 * rem, "right");
-    surface.text("▮ SSR   ▯ incomplete   ● uniformity", 0, box.bottom + 0.8 * rem, "left");
+    surface.text("latest", box.right, box.bottom + 1.1 * rem, "right");
+    surface.text("▮ SSR   ▯ incomplete   ● uniformity", 0, box.bottom + 1.1 * rem, "left");
     trend.forEach(({ ssr, uniformity, complete }, index) => {
       if (ssr === null) {
         if (uniformity !== null) surface.text("●", x(index + 0.5), y(uniformity), "center", INK.ink);

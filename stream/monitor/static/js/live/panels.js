@@ -70,8 +70,8 @@ export function segments(latest) {
 }
 
 export function events(latest) {
-  const line = ({ heard_ms, text, coil, node }) =>
-    h("li.clip", { title: `${coil ?? node}: ${text}` }, h("span.dim", clock(heard_ms)), ` ${text}`);
+  const line = ({ heard_ms, text, coil, node, spots }) =>
+    h("li.clip", { title: `${coil ?? node}: ${text}` }, h("span.dim", clock(heard_ms)), spots > 1 ? ` ${number(spots)} spots; last ${text}` : ` ${text}`);
   return latest.length ? h("ul", latest.map(line)) : h("p.dim", "None yet");
 }
 
@@ -87,7 +87,7 @@ export function nodes(all) {
     ["node", (node) => node.name, ".text"],
     ["state", state, ".text"],
     ["scans/s", current((node) => (node.scans ? number(node.rate_hz ?? 0) : ""))],
-    ["latency p50 / p99", current((node) => (node.latency_p99_ms ? `${number(node.latency_p50_ms, 1)} / ${number(node.latency_p99_ms, 1)} ms` : ""))],
+    ["p50 / p99, ms", current((node) => (node.latency_p99_ms ? `${number(node.latency_p50_ms, 1)} / ${number(node.latency_p99_ms, 1)}` : ""))],
     ["lost", (node) => (node.lost ? h("span.flag", number(node.lost)) : "0")],
   ];
   return table(columns, all);

@@ -118,7 +118,9 @@ class LiveView {
     if (!event.text || event.event === "segment") return;
     const { heard_ms, coil, node } = event;
     const text = event.event.startsWith("coil_") ? `${coil} ${event.text}` : event.text;
-    this.#listed = [{ heard_ms, text, coil, node }, ...this.#listed.slice(0, EVENTS_LISTED - 1)];
+    // A marked roll makes a spot at every turn, and those must not push all else off the list.
+    const spots = event.event === "spot" ? 1 + (this.#listed[0]?.spots ?? 0) : 0;
+    this.#listed = [{ heard_ms, text, coil, node, spots }, ...this.#listed.slice(spots > 1 ? 1 : 0, EVENTS_LISTED - 1)];
   }
 
   #announce({ state, headline, detail }) {
@@ -156,7 +158,7 @@ class LiveView {
       h(
         "section.panel.column.map",
         part("veil", ".veil", veil),
-        h(".row", legend("edges", "warnings", "ideal", "spots", "alarms", "gaps", "missing"), this.headless, h(".row.push.small", this.span, this.colours.element)),
+        h(".row", legend("edges", "warnings", "ideal", "spots", "alarms", "stops", "gaps", "missing"), this.headless, h(".row.push.small", this.span, this.colours.element)),
         this.map.element,
         this.projection.element,
         this.overview.element,
@@ -169,7 +171,7 @@ class LiveView {
       ),
       list("Latest segments", part("segments", ".scroll.segments.fresh", panels.segments)),
       list("Latest events", part("events", ".scroll.events.told", panels.events)),
-      list("Nodes", part("nodes", ".scroll.nodes.told", panels.nodes)),
+      list("Nodes and latency", part("nodes", ".scroll.nodes.told", panels.nodes)),
       h("section.panel.column.trend", part("recent", "h2", (mean) => `Last coils${mean === null ? "" : `: mean SSR ${ratio(mean)}`}`), this.trend.element),
     );
   }

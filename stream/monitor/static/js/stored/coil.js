@@ -20,7 +20,7 @@ export async function coilView(key, { signal, about }) {
   let shown = null;
 
   const tool = { draw: (surface, x) => findings.draw(surface, x), drawSmall: (surface, x) => findings.drawEdges(surface, x) };
-  const viewer = new Viewer(coil, tool, { signal, legend: legend("edges", "ideal", "spots", "alarms", "gaps", "missing") });
+  const viewer = new Viewer(coil, tool, { signal, legend: legend("edges", "ideal", "spots", "alarms", "stops", "gaps", "missing") });
   const projection = projectionPlot(() => ({ range: viewer.along.range, trace, findings }), "Computing…");
   viewer.addPlot(projection);
 
@@ -71,7 +71,7 @@ export async function coilView(key, { signal, about }) {
       ".below",
       h("section.panel.column.scroll.verdict", verdict, sliders.element),
       h("section.panel.column", h("h2", "Segments"), segments),
-      h("section.panel.column", h("h2", "Alarms and other events"), happenings),
+      h("section.panel.column", h("h2", "Alarms, then other events, then spots"), happenings),
     ),
   );
 }
@@ -115,7 +115,9 @@ function segmentTable(rows, viewer) {
 function eventTable(rows, viewer) {
   const place = (row) => row.position ?? row.steps?.[0] ?? row.start ?? viewer.coil.rows;
   const text = (row) => h(row.event === "alarm" ? "span.flag" : "span", { title: row.text }, row.text);
-  return capped([["at", (row) => number(place(row))], ["event", text, ".text"]], rows, (row) => viewer.goTo(place(row)));
+  const rank = ({ event }) => (event.startsWith("alarm") ? 0 : event === "spot" ? 2 : 1);
+  const sorted = rows.toSorted((one, other) => rank(one) - rank(other));
+  return capped([["at", (row) => number(place(row))], ["event", text, ".text"]], sorted, (row) => viewer.goTo(place(row)));
 }
 
 /** Fetched first, so that a failure is shown here instead of being saved as the file. */
