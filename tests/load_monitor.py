@@ -10,6 +10,8 @@ history   a folder of 10,000 recordings
 
 import argparse
 import contextlib
+import itertools
+import multiprocessing
 import os
 import re
 import signal
@@ -17,17 +19,23 @@ import statistics
 import sys
 import tempfile
 import time
+from datetime import datetime
 from pathlib import Path
 
 import psutil
 
 from coilscan.simulators import SimOptions, simulate_coil
+from coilscan.stream import Publisher
 from coilscan.stream.store.coil import Coil
+from support.commands import coilscan
 from support.lines import Running, wait_until
 from support.pages import annotating, chromium, visit
 from support.recordings import record, small_coil
 
 MIB = 2**20
+RATE_HZ = 1000
+COIL_SCANS = 10_000
+HISTORY_MIB = 64  # a line that fell 16 s behind would lose scans
 FLAT_HEAP_MIB = 1.0
 FLAT_RESIDENT_SHARE = 0.1
 STALE_S = 3.0
@@ -68,41 +76,71 @@ def held_mib(devtools):
     return (usage["usedSize"] + usage["backingStorageSize"] + usage["embedderHeapUsedSize"]) / MIB
 
 
+def scanner(address):
+    """A live feed, which waits for nobody. A played one would slow down rather than lose scans."""
+    image = simulate_coil(SimOptions(seed=11, scans=COIL_SCANS, width=1024)).image[:COIL_SCANS]
+    with Publisher(address, history=HISTORY_MIB) as camera:
+        began = time.monotonic()
+        for scan in itertools.count():
+            time.sleep(max(began + scan / RATE_HZ - time.monotonic(), 0))
+            if not scan % len(image):
+                camera.start_coil(width=1024)
+            camera.send(image[scan % len(image)])
+
+
 def pages(browser, folder, seconds):
-    fast = ["--width", 1024, "--rate", 1000, "--record", folder, "--keep-gb", 0.2]
-    with Running("run", "sim", *fast, "--port", 0) as line, contextlib.ExitStack() as stack:
+    address = f"ipc://{folder}/scanner"
+    flags = ["--port", 0, "--record", folder, "--keep-gb", 0.2, "--history", HISTORY_MIB]
+    coilscan("demo", "--speed", "max", "--coils", 1, "--no-monitor")  # compiles the detector
+    with Running("run", address, *flags) as line, contextlib.ExitStack() as stack:
+        feed = multiprocessing.get_context("spawn").Process(target=scanner, args=[address])
+        feed.start()
+        stack.callback(feed.kill)
         line.wait_for("coil_start")
         node = line.node("monitor")
         tabs = [stack.enter_context(visit(browser, node["url"], 1920, 1080)) for _ in range(5)]
         devtools = [tab.context.new_cdp_session(tab) for tab in tabs]
         monitor, samples, live = psutil.Process(node["pid"]), [], []
         line.wait_for("coil_start", 3)
-        began, coils_before = time.monotonic(), len(line.matching("coil_end"))
+        began = time.monotonic()
         while time.monotonic() - began < seconds:
             cpu = cpu_percent(monitor, seconds / 24)
             live += [tab.locator(".live").get_attribute("data-state") == "live" for tab in tabs]
             heap = max(map(held_mib, devtools))
-            resident = [max(each.memory_info().rss for each in group) / MIB for group in (renderers(), [monitor])]
+            resident = [
+                max(each.memory_info().rss for each in group) / MIB for group in (renderers(), [monitor])
+            ]
             samples.append((heap, *resident, cpu))
-        ends = line.matching("coil_end")
-        rate = sum(end["scans"] for end in ends[coils_before:]) / (time.monotonic() - began)
+        line.wait_for("coil_end", len(line.matching("coil_end")) + 1)
+        ends, starts = line.matching("coil_end"), line.matching("coil_start")
+        first_s = datetime.fromisoformat(starts[0]["time"]).timestamp()
+        rate = sum(end["scans"] for end in ends) / (time.time() - first_s)
     third = max(len(samples) // 3, 1)
-    early, late = ([max(column) for column in zip(*part, strict=True)] for part in (samples[:third], samples[-third:]))
+    early, late = (
+        [max(column) for column in zip(*part, strict=True)] for part in (samples[:third], samples[-third:])
+    )
     lost = sum(end["lost"] for end in ends)
-    yield report(f"scans lost in {len(ends)} coils, at about {rate:,.0f} scans/s", lost, not lost and bool(ends))
-    yield report("looks at which a page said LIVE", f"{sum(live)} of {len(live)}", statistics.fmean(live) > 0.9)
+    yield report(f"scans lost in {len(ends)} coils", lost, all(end["complete"] for end in ends))
+    yield report("scans a second through the line", f"{rate:,.0f}", rate > 0.98 * RATE_HZ)
+    yield report(
+        "looks at which a page said LIVE", f"{sum(live)} of {len(live)}", statistics.fmean(live) > 0.9
+    )
     grown = [f"{before:.1f} -> {after:.1f} MiB" for before, after in zip(early, late, strict=True)]
     yield report("a page's heap, first third -> last", grown[0], late[0] < early[0] + FLAT_HEAP_MIB)
     for name, column in ("a page's process", 1), ("the monitor's process", 2):
         yield report(name, grown[column], late[column] < early[column] * (1 + FLAT_RESIDENT_SHARE))
-    yield report("the monitor's share of a core", f"{statistics.fmean(sample[3] for sample in samples):.1f} %")
+    yield report(
+        "the monitor's share of a core", f"{statistics.fmean(sample[3] for sample in samples):.1f} %"
+    )
 
 
 def stale(browser, folder, _):
     wiring = [f"--{role}=ipc://{folder}/{role}" for role in ("source", "segmenter", "scorer")]
     commands = [["source", "sim", "--rate", 1000], ["segmenter"], ["scorer"], ["monitor", "--port", 0]]
     with contextlib.ExitStack() as stack:
-        source, _, scorer, monitor = (stack.enter_context(Running("node", *each, *wiring)) for each in commands)
+        source, _, scorer, monitor = (
+            stack.enter_context(Running("node", *each, *wiring)) for each in commands
+        )
         scorer.wait_for("edge")
         unwatched = cpu_percent(psutil.Process(monitor.process.pid), 5)
         yield report("the monitor's share of a core with no page open", f"{unwatched:.1f} %")
@@ -126,7 +164,9 @@ def coils(browser, folder, _):
     sizes = [("first", 10_000, 130), ("small", 10_000, 130), ("long", 100_000, 130), ("wide", 100_000, 1024)]
     for name, scans, width in sizes:
         simulated = simulate_coil(SimOptions(seed=11, scans=scans, width=width))
-        record(folder, Coil(name, simulated.image, distance=simulated.metres, marks=simulated.marks), batch=500)
+        record(
+            folder, Coil(name, simulated.image, distance=simulated.metres, marks=simulated.marks), batch=500
+        )
     with annotating(folder) as url, visit(browser, url, 1920, 1080) as page:
         for name, scans, width in sizes:
             seconds_until(page, "tbody a")

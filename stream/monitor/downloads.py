@@ -45,8 +45,11 @@ def download(kind: str, stored: StoredCoil, changes: Changes, as_ran: bool) -> R
         return Response(table, headers=headers, media_type=media_type)
     from coilscan.stream.studies.report_coil import coil_report
 
-    sheet = None if as_ran else find_marks(stored.coil.id, stored.marks_folder)
-    report = coil_report(coil, Config(stored.settings | dict(changes)), sheet, stored.events)
+    if as_ran:
+        report = coil_report(coil, events=stored.events)
+    else:
+        sheet = find_marks(stored.coil.id, stored.marks_folder)
+        report = coil_report(coil, Config(stored.settings | dict(changes)), sheet, stored.events)
     return Response(report.html, headers=headers, media_type=media_type)
 
 

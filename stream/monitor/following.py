@@ -9,6 +9,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import msgspec
+
 from coilscan.stream.monitor.watch import SEGMENTER, Watch
 from coilscan.stream.stages.node import Node
 from coilscan.stream.wire.feeds import Feed
@@ -25,20 +27,29 @@ def follow(
     name: str, watch: Watch, sockets: Sockets, scorer: str, segmenter: str, sources: Sequence[str]
 ) -> Node:
     """The node runs until it is stopped: the pages outlive the line."""
-    events = _Events(sockets, scorer, _ROLE, reports=True)
+    events = _Events(watch, sockets, scorer)
     pictures = [
         _OnDemand(watch, origin, partial(Feed, sockets, address, _ROLE, lazy=True))
         for origin, address in enumerate([segmenter, *sources], SEGMENTER)
     ]
-    return Node(name, _ROLE, watch, [events, *pictures, _Pull(watch, events, pictures)])
+    return Node(name, _ROLE, watch, [events, *pictures, _Pull(pictures)])
 
 
 class _Events(Feed):
+    """Not lazy: a log keeps only its last coil, and a quick replay passes several between two beats."""
+
+    def __init__(self, watch: Watch, sockets: Sockets, address: str) -> None:
+        super().__init__(sockets, address, _ROLE, reports=True)
+        self._watch = watch
+
+    def receive(self, ready: Any = None) -> list[Message]:
+        messages = super().receive(ready)
+        self._watch.finished = self.exhausted
+        return messages
+
     def beat(self, health: Health, reading: bool, now_ns: int) -> None:
         """A silent neighbour is on the page already, and the line has its own alarm for it."""
-        super().beat(
-            Health(name=health.name, role=health.role, pid=health.pid, bad=health.bad), reading, now_ns
-        )
+        super().beat(msgspec.structs.replace(health, alarms={}), reading, now_ns)
 
 
 class _OnDemand(Input):
@@ -78,8 +89,8 @@ class _OnDemand(Input):
 class _Pull(Input):
     """Asks for the bundles more often than the beat does, so that the map scrolls smoothly."""
 
-    def __init__(self, watch: Watch, events: Feed, pictures: Sequence[_OnDemand]) -> None:
-        self._watch, self._events, self._pictures = watch, events, pictures
+    def __init__(self, pictures: Sequence[_OnDemand]) -> None:
+        self._pictures = pictures
         self._due_ns = 0
 
     def due_ns(self) -> int | None:
@@ -94,4 +105,3 @@ class _Pull(Input):
 
     def beat(self, health: Health, reading: bool, now_ns: int) -> None:
         self._due_ns = min(self._due_ns, now_ns + _PULL_NS)  # the clock may have been set back
-        self._watch.finished = self._events.exhausted

@@ -15,7 +15,7 @@ from coilscan.stream.monitor.reel import LONGEST_SPAN_ROWS, Reel
 from coilscan.stream.monitor.watch import Scene, Watch
 from coilscan.stream.outputs.wording import alarm_text
 from coilscan.stream.store.thermal import factor_for, keep_extremes
-from coilscan.stream.wire.messages import Count
+from coilscan.stream.wire.messages import Count, Health
 
 _LEAST_EXTENT_ROWS = 1000
 _EARLIER_EVENTS = 200  # for the list of a page that has just opened
@@ -62,15 +62,25 @@ def frame(watch: Watch, request: FrameRequest, now_ns: int) -> bytes:
                 "figures": scene.standing and scene.standing.figures(),
                 "trend": list(standing.trend) if standing else [],
                 "recent_ssr": standing and standing.recent_ssr,
-                "alarms": [
-                    {"text": alarm_text(alarm), "where": alarm.get("node") or alarm["scanner"]}
-                    for alarm in watch.alarms.values()
-                ],
-                "nodes": sorted(watch.nodes, key=lambda node: (_ROLE_ORDER.get(node.role, 3), node.name)),
+                "alarms": _alarms(watch),
+                "nodes": sorted(watch.nodes, key=_trouble_first),
                 "events": events,
                 "next_event": number,
             }
         )
+
+
+def _alarms(watch: Watch) -> list[dict[str, Any]]:
+    """Those of every scanner. The headline tells of the line's own nodes, but not of a silent recorder."""
+    alarms = [{"text": alarm_text(alarm), "where": alarm["scanner"]} for alarm in watch.alarms.values()]
+    silent = [node for node in watch.nodes if node.silent and node.role not in _ROLE_ORDER]
+    return alarms + [
+        {"text": f"{node.name} is silent", "where": None} for node in silent if not watch.finished
+    ]
+
+
+def _trouble_first(node: Health) -> tuple[bool, int, str]:
+    return not (node.silent or node.alarms), _ROLE_ORDER.get(node.role, len(_ROLE_ORDER)), node.name
 
 
 def _scanner(watch: Watch, name: str, now_ns: int) -> dict[str, Any]:

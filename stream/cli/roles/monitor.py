@@ -10,6 +10,7 @@ from coilscan.stream.cli.roles import Addresses, Plan, Runnable, Serving
 from coilscan.stream.config import Config
 from coilscan.stream.errors import InputError
 from coilscan.stream.monitor.options import Monitoring, Web
+from coilscan.stream.store.recordings.options import DEFAULT_FOLDER
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
@@ -46,7 +47,9 @@ def build(config: Config, sockets: "Sockets", words: Sequence[str]) -> Runnable:
     from coilscan.stream.monitor.watch import Watch
 
     web, addresses, given = config.get(Web), config.get(Addresses), config.given()
-    roots = [Path(root) for root in (given.get("record"), *words) if root]
+    # `run` says where it records, if it does. A node on its own looks where a recorder on its own writes.
+    recordings = given.get("record") or (None if "planned_port" in given else DEFAULT_FOLDER)
+    roots = [Path(root) for root in (recordings, *words) if root]
     for word in words:
         if not os.path.exists(word):
             raise InputError(f"{word}: no such file or folder")

@@ -201,6 +201,14 @@ def test_a_coil_that_was_broken_off_and_a_stuck_monitor_are_stale():
     assert (condition["state"], condition["detail"]) == ("stale", "why")
 
 
+def test_a_silent_recorder_is_an_alarm_and_heads_the_list_of_nodes():
+    watch = watching(logs_of(ended=False))
+    watch.survey([*watch.nodes, Health(name="recorder", role="recorder", silent=True)])
+    shown = ask(watch)
+    assert (shown["condition"]["state"], shown["alarms"][0]["text"]) == ("live", "recorder is silent")
+    assert shown["nodes"][0]["name"] == "recorder"
+
+
 def test_a_line_that_has_not_started_gives_an_empty_frame():
     shown = ask(Watch(), scanner=None)
     assert (shown["condition"]["headline"], shown["picture"], shown["events"]) == ("WAITING", None, [])

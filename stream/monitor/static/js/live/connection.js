@@ -7,7 +7,7 @@ import { getJson, unpack } from "../api.js";
 const STALE_MS = 2200;
 const GIVE_UP_MS = 5000;
 const RETRY_MS = 700;
-const HIDDEN_MS = 1000;
+const HIDDEN_MS = 400;
 const WATCH_MS = 200;
 
 /** `view` has request(), opened(), show(frame) and lost(seconds since the last frame). */

@@ -28,9 +28,9 @@ export function score(figures, note) {
   if (figures && !Number.isFinite(score?.ssr) && (end || !marked)) {
     const share = (name, value) => h("div", h(".figure", percent(value)), h(".dim", name));
     return [
-      h("h2", end ? "This coil: unscored" : "Finished segments: coil is unscored"),
-      h(".pair", share("uniform", uniformity), share("of length within limits", within_limits)),
-      h("p.dim.small", `No SSR: ${score?.reason ?? "no expert's marks and no change from the plant so far"}.`),
+      h("h2", end ? "Unscored coil" : "Unscored coil, so far"),
+      h(".pair", share("uniform", uniformity), share("within limits", within_limits)),
+      h("p.dim.small", `No SSR: ${score?.reason ?? "nobody has marked its edges"}.`),
     ];
   }
   const against = score ? `Against ${SOURCES[score.source]}.` : figures ? "Awaiting the first edge." : "";
@@ -50,9 +50,9 @@ export function score(figures, note) {
   ];
 }
 
-export function alarms(active, several, stale) {
+export function alarms(active, several, blind) {
   const line = ({ text, where }) => h("li.error", `▲ ${several && where ? `${where}: ` : ""}${text}`);
-  return [h("h2", "Alarms"), active.length ? h("ul", active.map(line)) : h("p", stale ? "Not known: the strip is not being watched" : "None active")];
+  return [h("h2", `Alarms${active.length ? `: ${number(active.length)} active` : ""}`), active.length ? h("ul", active.map(line)) : h("p", blind ? "Not known: the strip is not being watched" : "None active")];
 }
 
 export function segments(latest) {

@@ -101,6 +101,7 @@ class LiveView {
 
   lost(seconds) {
     this.element.dataset.connected = "false";
+    if (this.#frame?.condition.headline === "FINISHED") return;
     const detail = `the monitor has not answered for ${number(Math.max(seconds, 1))} s; trying again`;
     this.#announce({ state: "stale", headline: "NO CONNECTION", detail });
   }
@@ -127,7 +128,7 @@ class LiveView {
     this.element.dataset.state = state;
     this.set.headline(`${MARKS[state]} ${headline}`);
     this.set.detail(detail);
-    this.set.alarms(this.#frame?.alarms ?? [], this.#frame?.scanners.length > 1, state === "stale" || !this.#frame);
+    this.set.alarms(this.#frame?.alarms ?? [], this.#frame?.scanners.length > 1, state === "stale" || (state === "idle" && !this.#frame?.figures));
     this.set.veil(headline, detail, Boolean(this.#maps[0].scene));
     const title = `${state === "stale" ? headline : this.#frame?.alarms.length ? "ALARM" : "Live"} · coilscan`;
     if (document.title !== title) document.title = title;
