@@ -18,7 +18,8 @@ export function fill(element, ...children) {
   return element;
 }
 
-export const button = (label, onclick, properties = {}) => h("button", { type: "button", onclick, ...properties }, label);
+export const button = (label, onclick, properties = {}) =>
+  h("button", { type: "button", onclick, ...properties }, label);
 
 export const errorLine = () => h("p.error", { role: "alert" });
 
@@ -31,7 +32,17 @@ export function table(columns, rows, onPick) {
     const onkeydown = (event) => event.key === "Enter" && onPick(row);
     return h("tr.pick", { tabIndex: 0, onclick: () => onPick(row), onkeydown }, drawn);
   };
-  return h("table", h("thead", h("tr", cells("th", ([heading]) => heading))), h("tbody", rows.map(line)));
+  return h(
+    "table",
+    h(
+      "thead",
+      h(
+        "tr",
+        cells("th", ([heading]) => heading),
+      ),
+    ),
+    h("tbody", rows.map(line)),
+  );
 }
 
 /** A function that redraws `element` only when its data differ: a redraw ends a click, a scroll or a selection. */

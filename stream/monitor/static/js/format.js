@@ -17,7 +17,8 @@ export const ratio = (value) => number(value, 3);
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 /** Rounded down: 100% is all of it. */
-export const percent = (share) => (Number.isFinite(share) ? `${number(Math.floor(share * 1000 + 1e-6) / 10, 1)}%` : "–");
+export const percent = (share) =>
+  Number.isFinite(share) ? `${number(Math.floor(share * 1000 + 1e-6) / 10, 1)}%` : "–";
 
 /** In the browser's own time zone. Swedish happens to write dates as ISO 8601 does. */
 export const moment = (ms) => new Date(ms).toLocaleString("sv-SE");

@@ -42,8 +42,15 @@ async function show() {
   } catch (error) {
     if (signal.aborted) return;
     if (!about) setTimeout(show, RETRY_MS);
-    const ways = h(".row", button("Try again", show), h("a.button", { href: location.hash.startsWith("#/mark") ? "#/mark" : "#/history" }, "All coils"));
-    fill(main, h(".panel.prompt", h("h1", "This cannot be shown"), h("p.error", { role: "alert" }, error.message), ways));
+    const ways = h(
+      ".row",
+      button("Try again", show),
+      h("a.button", { href: location.hash.startsWith("#/mark") ? "#/mark" : "#/history" }, "All coils"),
+    );
+    fill(
+      main,
+      h(".panel.prompt", h("h1", "This cannot be shown"), h("p.error", { role: "alert" }, error.message), ways),
+    );
   }
 }
 

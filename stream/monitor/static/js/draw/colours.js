@@ -12,7 +12,9 @@ export class ColourControl {
       if (low < high) this.choose([low, high]);
     };
     this.onChange = onChange;
-    this.ends = ["Coldest colour", "Hottest colour"].map((ariaLabel) => h("input", { type: "number", step: "any", ariaLabel, oninput: typed }));
+    this.ends = ["Coldest colour", "Hottest colour"].map((ariaLabel) =>
+      h("input", { type: "number", step: "any", ariaLabel, oninput: typed }),
+    );
     this.auto = h("button", { type: "button", ariaPressed: "true", onclick: () => this.choose(null) }, "Auto");
     this.element = h(".row", h("span.dim", "Colours"), this.ends[0], "to", this.ends[1], "°C", this.auto);
   }

@@ -23,7 +23,10 @@ export function legend(...kinds) {
     shape.style.color = colour;
     return h("span", shape, ` ${name}`);
   };
-  return h(".legend", kinds.map((kind) => sign(SIGNS[kind])));
+  return h(
+    ".legend",
+    kinds.map((kind) => sign(SIGNS[kind])),
+  );
 }
 
 /** A line that shows on any colour of the map. */
@@ -47,7 +50,9 @@ export class Findings {
     switch (event.event) {
       case "coil_start":
         this.#marked = event.ideal !== null;
-        this.ideal = (event.ideal ?? []).map((marks) => ({ position: marks.reduce((sum, mark) => sum + mark) / marks.length }));
+        this.ideal = (event.ideal ?? []).map((marks) => ({
+          position: marks.reduce((sum, mark) => sum + mark) / marks.length,
+        }));
         break;
       case "change":
         if (!this.#marked) add(this.ideal);
@@ -88,14 +93,20 @@ export class Findings {
       const [glyph, , colour] = SIGNS[kind];
       const shown = this[kind].filter(({ position }) => position >= x.from && position <= x.to);
       shown.forEach((item, index) => {
-        paint?.(x(item.position), colour, item, (shown[index + 1] ? x(shown[index + 1].position) : box.right) - x(item.position));
+        paint?.(
+          x(item.position),
+          colour,
+          item,
+          (shown[index + 1] ? x(shown[index + 1].position) : box.right) - x(item.position),
+        );
         surface.text(glyph, x(item.position), y, "center", colour);
       });
     };
     each("ideal", below, (at, colour) => outlined(surface, at, colour, 2, [2, 6]));
     each("gaps", below);
     // These lie on the map itself, where many of them cannot bury an edge's label.
-    const backed = (y) => (at) => surface.rectangle(at - 0.5 * rem, y - 0.5 * rem, at + 0.5 * rem, y + 0.5 * rem, INK.page);
+    const backed = (y) => (at) =>
+      surface.rectangle(at - 0.5 * rem, y - 0.5 * rem, at + 0.5 * rem, y + 0.5 * rem, INK.page);
     const [top, bottom] = [box.top + 0.3 * rem, box.bottom - 0.5 * rem];
     each("spots", top);
     each("stops", bottom, backed(bottom));

@@ -130,6 +130,9 @@ export function ticks(low, high, count, least = 0) {
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.999);
   const digits = Math.min(Math.max(-Math.floor(Math.log10(step)), 0), 20);
   const first = Math.ceil(low / step - 1e-9);
-  const values = Array.from({ length: Math.floor(high / step + 1e-9) - first + 1 }, (_, index) => (first + index) * step);
+  const values = Array.from(
+    { length: Math.floor(high / step + 1e-9) - first + 1 },
+    (_, index) => (first + index) * step,
+  );
   return values.map((value) => [value, number(value, digits)]);
 }

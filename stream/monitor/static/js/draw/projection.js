@@ -1,9 +1,9 @@
 // The projection against its threshold, lined up beneath the map.
 
-import { number } from "../format.js";
+import { clamp, number } from "../format.js";
 import { ALONG, INK, Surface } from "./plot.js";
 
-const MOST_THRESHOLDS = 8; // one large peak must not flatten the threshold onto the axis
+const MOST_THRESHOLDS = 10; // one large peak must not flatten the threshold onto the axis
 
 /** `scene()` gives {range, trace, findings}; a trace is a sheet of (projection, threshold). */
 export function projectionPlot(scene, pending = "") {
@@ -13,8 +13,10 @@ export function projectionPlot(scene, pending = "") {
     surface.text("Projection, °C: how fast the pattern changes along the coil", box.left, 0.6 * rem, "left");
     if (!trace?.count) return surface.text(pending, (box.left + box.right) / 2, (box.top + box.bottom) / 2);
     const [projection, threshold] = [0, 1].map((curve) => trace.cells.filter((_, index) => index % 2 === curve));
-    const [peak, highest] = [projection, threshold].map((curve) => Math.max(0, ...curve.filter(Number.isFinite)));
-    const top = 1.1 * (highest ? Math.min(Math.max(peak, 2 * highest), MOST_THRESHOLDS * highest) : peak || 1);
+    const peak = Math.max(0, ...projection.filter(Number.isFinite));
+    const thresholds = threshold.filter(Number.isFinite).sort();
+    const usual = thresholds[thresholds.length >> 1];
+    const top = 1.1 * (usual ? clamp(peak, 2 * usual, MOST_THRESHOLDS * usual) : peak || 1);
     const [x, y] = [surface.x(...range), surface.y(0, top)];
     const point = (curve) => (index) => [x(trace.start + (index + 0.5) * trace.stride), y(Math.min(curve[index], top))];
     surface.grid(y);

@@ -5,7 +5,15 @@
 
 import { ticks } from "./plot.js";
 
-const STOPS = [[14, 8, 40], [72, 18, 112], [150, 38, 110], [218, 78, 62], [250, 150, 24], [250, 220, 90], [255, 255, 230]];
+const STOPS = [
+  [14, 8, 40],
+  [72, 18, 112],
+  [150, 38, 110],
+  [218, 78, 62],
+  [250, 150, 24],
+  [250, 220, 90],
+  [255, 255, 230],
+];
 const SHADES = 512;
 const NO_READING = [74, 92, 98];
 
@@ -51,7 +59,8 @@ export class Thermal {
     for (let column = 0; column < count; column++) {
       for (let row = 0; row < depth; row++) {
         const shade = (cells[column * depth + row] - low) * gain;
-        pixels[row * width + column] = shade === shade ? PALETTE[shade < 0 ? 0 : shade >= SHADES ? SHADES - 1 : shade | 0] : missing;
+        pixels[row * width + column] =
+          shade === shade ? PALETTE[shade < 0 ? 0 : shade >= SHADES ? SHADES - 1 : shade | 0] : missing;
       }
     }
     this.#canvas.getContext("2d").putImageData(this.#image, 0, 0);

@@ -17,7 +17,9 @@ export class HeldMap {
     let celsius = old;
     if (!old || picture.stop !== this.stop) {
       const joins = old && fresh.start >= old.start && fresh.start <= old.start + old.count * stride;
-      const [from, to] = joins ? [map.range[0], fresh.start].map((scan) => Math.floor((scan - old.start) / stride)) : [0, 0];
+      const [from, to] = joins
+        ? [map.range[0], fresh.start].map((scan) => Math.floor((scan - old.start) / stride))
+        : [0, 0];
       const dropped = Math.min(Math.max(from, 0), to);
       const count = to - dropped + fresh.count;
       const kept = this.#cells.subarray(dropped * depth, to * depth);

@@ -52,7 +52,12 @@ export function score(figures, note) {
 
 export function alarms(active, several, blind) {
   const line = ({ text, where }) => h("li.error", `▲ ${several && where ? `${where}: ` : ""}${text}`);
-  return [h("h2", `Alarms${active.length ? `: ${number(active.length)} active` : ""}`), active.length ? h("ul", active.map(line)) : h("p", blind ? "Not known: the strip is not being watched" : "None active")];
+  return [
+    h("h2", `Alarms${active.length ? `: ${number(active.length)} active` : ""}`),
+    active.length
+      ? h("ul", active.map(line))
+      : h("p", blind ? "Not known: the strip is not being watched" : "None active"),
+  ];
 }
 
 export function segments(latest) {
@@ -71,7 +76,12 @@ export function segments(latest) {
 
 export function events(latest) {
   const line = ({ heard_ms, text, coil, node, spots }) =>
-    h("li.clip", { title: `${coil ?? node}: ${text}` }, h("span.dim", clock(heard_ms)), spots > 1 ? ` ${number(spots)} spots; last ${text}` : ` ${text}`);
+    h(
+      "li.clip",
+      { title: `${coil ?? node}: ${text}` },
+      h("span.dim", clock(heard_ms)),
+      spots > 1 ? ` ${number(spots)} spots; last ${text}` : ` ${text}`,
+    );
   return latest.length ? h("ul", latest.map(line)) : h("p.dim", "None yet");
 }
 
@@ -87,7 +97,12 @@ export function nodes(all) {
     ["node", (node) => node.name, ".text"],
     ["state", state, ".text"],
     ["scans/s", current((node) => (node.scans ? number(node.rate_hz ?? 0) : ""))],
-    ["p50 / p99, ms", current((node) => (node.latency_p99_ms ? `${number(node.latency_p50_ms, 1)} / ${number(node.latency_p99_ms, 1)}` : ""))],
+    [
+      "p50 / p99, ms",
+      current((node) =>
+        node.latency_p99_ms ? `${number(node.latency_p50_ms, 1)} / ${number(node.latency_p99_ms, 1)}` : "",
+      ),
+    ],
     ["lost", (node) => (node.lost ? h("span.flag", number(node.lost)) : "0")],
   ];
   return table(columns, all);

@@ -35,13 +35,24 @@ class LiveView {
     this.wanted = this.scanner = scanner;
     this.note = note;
     this.colours = new ColourControl(() => this.#draw());
-    const spans = SPANS.map((span) => h("option", { value: span }, span ? `last ${counted(span, "scan")}` : "whole coil"));
-    this.span = h("select", { ariaLabel: "Length shown", onchange: () => (localStorage.span = this.span.value) }, spans);
+    const spans = SPANS.map((span) =>
+      h("option", { value: span }, span ? `last ${counted(span, "scan")}` : "whole coil"),
+    );
+    this.span = h(
+      "select",
+      { ariaLabel: "Length shown", onchange: () => (localStorage.span = this.span.value) },
+      spans,
+    );
     this.span.value = SPANS.map(String).includes(localStorage.span) ? localStorage.span : "4000";
 
-    const scene = (index) => () => this.#maps[index].scene && { ...this.#maps[index].scene, colours: this.range, findings: this.findings };
+    const scene = (index) => () =>
+      this.#maps[index].scene && { ...this.#maps[index].scene, colours: this.range, findings: this.findings };
     this.map = stripMap(scene(0), (surface, x) => this.findings?.draw(surface, x));
-    this.overview = overviewMap(scene(1), () => scene(0)().range, (surface, x) => this.findings?.drawEdges(surface, x));
+    this.overview = overviewMap(
+      scene(1),
+      () => scene(0)().range,
+      (surface, x) => this.findings?.drawEdges(surface, x),
+    );
     this.projection = projectionPlot(scene(0));
     this.profile = profilePlot(() => this.#frame?.picture && { ...this.#frame.picture, colours: this.range });
     this.trend = trendPlot(() => this.#frame?.trend ?? []);
@@ -61,7 +72,10 @@ class LiveView {
   }
 
   request() {
-    const maps = [[this.map, Number(this.span.value)], [this.overview, 0]].map(([surface, span], index) => {
+    const maps = [
+      [this.map, Number(this.span.value)],
+      [this.overview, 0],
+    ].map(([surface, span], index) => {
       const { key, stop } = this.#maps[index];
       return { span, key, stop, ...surface.cells(MOST_CELLS, MOST_CELLS) };
     });
@@ -79,7 +93,9 @@ class LiveView {
     }
     [this.#frame, this.scanner, this.#nextEvent] = [frame, frame.scanner, frame.next_event];
     for (const event of frame.events) this.#take(event);
-    this.#maps.forEach((map, index) => (frame.picture ? map.take(frame.picture.maps[index], frame.picture) : map.clear()));
+    this.#maps.forEach((map, index) =>
+      frame.picture ? map.take(frame.picture.maps[index], frame.picture) : map.clear(),
+    );
     this.element.dataset.connected = "true";
     this.#announce(frame.condition);
     if (document.hidden) return;
@@ -94,7 +110,13 @@ class LiveView {
     this.set.recent(frame.recent_ssr);
     this.headless.hidden = !picture?.headless;
     const trace = picture?.maps[0].trace;
-    const drawn = JSON.stringify([this.#maps.map(({ key, stop }) => [key, stop]), trace?.start, trace?.count, picture?.colours, frame.next_event]);
+    const drawn = JSON.stringify([
+      this.#maps.map(({ key, stop }) => [key, stop]),
+      trace?.start,
+      trace?.count,
+      picture?.colours,
+      frame.next_event,
+    ]);
     if (drawn !== this.#drawn) this.#draw();
     this.#drawn = drawn;
   }
@@ -128,7 +150,11 @@ class LiveView {
     this.element.dataset.state = state;
     this.set.headline(`${MARKS[state]} ${headline}`);
     this.set.detail(detail);
-    this.set.alarms(this.#frame?.alarms ?? [], this.#frame?.scanners.length > 1, state === "stale" || (state === "idle" && !this.#frame?.figures));
+    this.set.alarms(
+      this.#frame?.alarms ?? [],
+      this.#frame?.scanners.length > 1,
+      state === "stale" || (state === "idle" && !this.#frame?.figures),
+    );
     this.set.veil(headline, detail, Boolean(this.#maps[0].scene));
     const title = `${state === "stale" ? headline : this.#frame?.alarms.length ? "ALARM" : "Live"} · coilscan`;
     if (document.title !== title) document.title = title;
@@ -146,7 +172,13 @@ class LiveView {
       this.set[name] = whenChanged(element, draw);
       return element;
     };
-    const coil = (id, product, scanner) => [id, h("span.detail", [product, scanner].filter(Boolean).map((word) => ` · ${word}`))];
+    const coil = (id, product, scanner) => [
+      id,
+      h(
+        "span.detail",
+        [product, scanner].filter(Boolean).map((word) => ` · ${word}`),
+      ),
+    ];
     const veil = (headline, detail, old) => [old ? "NOT LIVE" : headline, h(".small", detail)];
     const list = (title, content) => h("section.panel.column.lists", h("h2", title), content);
     this.progress = h(".progress.push");
@@ -155,11 +187,23 @@ class LiveView {
     headline.role = "status";
     return h(
       ".live",
-      h("section.panel.status", headline, part("detail", ".detail.clip"), part("coil", ".coil.clip", coil), this.progress, part("scanners", ".row.scanners", panels.scannerLinks)),
+      h(
+        "section.panel.status",
+        headline,
+        part("detail", ".detail.clip"),
+        part("coil", ".coil.clip", coil),
+        this.progress,
+        part("scanners", ".row.scanners", panels.scannerLinks),
+      ),
       h(
         "section.panel.column.map",
         part("veil", ".veil", veil),
-        h(".row", legend("edges", "warnings", "ideal", "spots", "alarms", "stops", "gaps", "missing"), this.headless, h(".row.push.small", this.span, this.colours.element)),
+        h(
+          ".row",
+          legend("edges", "warnings", "ideal", "spots", "alarms", "stops", "gaps", "missing"),
+          this.headless,
+          h(".row.push.small", this.span, this.colours.element),
+        ),
         this.map.element,
         this.projection.element,
         this.overview.element,
@@ -173,7 +217,11 @@ class LiveView {
       list("Latest segments", part("segments", ".scroll.segments.fresh", panels.segments)),
       list("Latest events", part("events", ".scroll.events.told", panels.events)),
       list("Nodes and latency", part("nodes", ".scroll.nodes.told", panels.nodes)),
-      h("section.panel.column.trend", part("recent", "h2", (mean) => `Last coils${mean === null ? "" : `: mean SSR ${ratio(mean)}`}`), this.trend.element),
+      h(
+        "section.panel.column.trend",
+        part("recent", "h2", (mean) => `Last coils${mean === null ? "" : `: mean SSR ${ratio(mean)}`}`),
+        this.trend.element,
+      ),
     );
   }
 }

@@ -19,8 +19,14 @@ export async function coilView(key, { signal, about }) {
   /** The query that gave the results on show. Until there are any, null. */
   let shown = null;
 
-  const tool = { draw: (surface, x) => findings.draw(surface, x), drawSmall: (surface, x) => findings.drawEdges(surface, x) };
-  const viewer = new Viewer(coil, tool, { signal, legend: legend("edges", "ideal", "spots", "alarms", "stops", "gaps", "missing") });
+  const tool = {
+    draw: (surface, x) => findings.draw(surface, x),
+    drawSmall: (surface, x) => findings.drawEdges(surface, x),
+  };
+  const viewer = new Viewer(coil, tool, {
+    signal,
+    legend: legend("edges", "ideal", "spots", "alarms", "stops", "gaps", "missing"),
+  });
   const projection = projectionPlot(() => ({ range: viewer.along.range, trace, findings }), "Computing…");
   viewer.addPlot(projection);
 
@@ -43,8 +49,20 @@ export async function coilView(key, { signal, about }) {
     if (!Object.keys(query).length) sliders.begin(results);
     verdict.className = "";
     fill(verdict, score(results, coil, Object.keys(query).length > 0, about.ssr_note));
-    fill(segments, segmentTable(results.events.filter(({ event }) => event === "segment"), viewer));
-    fill(happenings, eventTable(results.events.filter(({ event }) => LISTED.has(event)), viewer));
+    fill(
+      segments,
+      segmentTable(
+        results.events.filter(({ event }) => event === "segment"),
+        viewer,
+      ),
+    );
+    fill(
+      happenings,
+      eventTable(
+        results.events.filter(({ event }) => LISTED.has(event)),
+        viewer,
+      ),
+    );
     viewer.draw();
     fetchTrace();
   }, error);
@@ -59,7 +77,10 @@ export async function coilView(key, { signal, about }) {
     const control = button(`↓ ${label}`, save);
     return control;
   });
-  const links = [h("a.button", { href: `#/review/${key}` }, "Experts' marks"), h("a.button", { href: `#/mark/${key}` }, "Mark edges")];
+  const links = [
+    h("a.button", { href: `#/review/${key}` }, "Experts' marks"),
+    h("a.button", { href: `#/mark/${key}` }, "Mark edges"),
+  ];
   return h(
     ".column.stored.coil-view",
     heading(coil, ...downloads, ...links),
@@ -78,18 +99,29 @@ export async function coilView(key, { signal, about }) {
 
 function score({ as_ran, events }, coil, changed, note) {
   const final = events.findLast(({ event }) => event === "score");
-  const origin = as_ran ? h("span.origin", "As it ran") : changed || coil.recorded ? h("span.origin.flag", "Recomputed") : h("span.origin", "Computed now");
+  const origin = as_ran
+    ? h("span.origin", "As it ran")
+    : changed || coil.recorded
+      ? h("span.origin.flag", "Recomputed")
+      : h("span.origin", "Computed now");
   const edges = counted(events.filter(({ event }) => event === "edge").length, "edge");
   if (final?.ssr === null || !final) {
-    return [h(".row", h("strong", "Unscored"), h("span", edges), h(".push", origin)), h("p.dim.small", `No SSR: ${final?.reason ?? "nothing could be scored"}.`)];
+    return [
+      h(".row", h("strong", "Unscored"), h("span", edges), h(".push", origin)),
+      h("p.dim.small", `No SSR: ${final?.reason ?? "nothing could be scored"}.`),
+    ];
   }
   const ratios = h(".small", h("div", `OSSR ${ratio(final.ossr)}`), h("div", `USSR ${ratio(final.ussr)}`));
   const counts = `${edges} found, ${number(final.n_ideal)} ideal${final.final ? "" : " so far"}`;
-  return [h(".row", h("span.dim", "SSR"), h(".figure.ssr", ratio(final.ssr)), ratios, h(".push", origin)), h("p.dim.small", `${counts}. ${note}.`)];
+  return [
+    h(".row", h("span.dim", "SSR"), h(".figure.ssr", ratio(final.ssr)), ratios, h(".push", origin)),
+    h("p.dim.small", `${counts}. ${note}.`),
+  ];
 }
 
 function capped(columns, rows, onPick) {
-  const more = rows.length > MOST_ROWS && h("p.dim", `The first ${number(MOST_ROWS)} of ${number(rows.length)} are listed.`);
+  const more =
+    rows.length > MOST_ROWS && h("p.dim", `The first ${number(MOST_ROWS)} of ${number(rows.length)} are listed.`);
   if (!rows.length) return h("p.dim", "None");
   return [table(columns, rows.slice(0, MOST_ROWS), onPick), more];
 }
@@ -109,7 +141,9 @@ function segmentTable(rows, viewer) {
     ["uniform", (row) => percent(row.uniformity)],
     has("within_limits") && ["in limits", (row) => percent(row.within_limits)],
   ];
-  return capped(columns.filter(Boolean), rows, ({ start, stop }) => viewer.goTo((start + stop) / 2, (stop - start) * 1.2));
+  return capped(columns.filter(Boolean), rows, ({ start, stop }) =>
+    viewer.goTo((start + stop) / 2, (stop - start) * 1.2),
+  );
 }
 
 function eventTable(rows, viewer) {
@@ -117,7 +151,14 @@ function eventTable(rows, viewer) {
   const text = (row) => h(row.event === "alarm" ? "span.flag" : "span", { title: row.text }, row.text);
   const rank = ({ event }) => (event.startsWith("alarm") ? 0 : event === "spot" ? 2 : 1);
   const sorted = rows.toSorted((one, other) => rank(one) - rank(other));
-  return capped([["at", (row) => number(place(row))], ["event", text, ".text"]], sorted, (row) => viewer.goTo(place(row)));
+  return capped(
+    [
+      ["at", (row) => number(place(row))],
+      ["event", text, ".text"],
+    ],
+    sorted,
+    (row) => viewer.goTo(place(row)),
+  );
 }
 
 /** Fetched first, so that a failure is shown here instead of being saved as the file. */

@@ -22,10 +22,17 @@ const KEYS = {
 export async function editorView(key, page) {
   const { signal, expert } = page;
   const coil = await openCoil(key);
-  const saver = unfinishedSaver(coil.path, expert) ?? new Saver(coil.path, expert, (await getJson(`${coil.path}/marks`, { expert })).marks);
+  const saver =
+    unfinishedSaver(coil.path, expert) ??
+    new Saver(coil.path, expert, (await getJson(`${coil.path}/marks`, { expert })).marks);
   const marker = new Marker(saver, coil.rows);
   const viewer = new Viewer(coil, marker, { signal, smooth: true });
-  const [unsaved, error, status, chips] = [errorLine(), errorLine(), h("span.saved", { role: "status" }), h(".row.scroll.marks")];
+  const [unsaved, error, status, chips] = [
+    errorLine(),
+    errorLine(),
+    h("span.saved", { role: "status" }),
+    h(".row.scroll.marks"),
+  ];
 
   const nextCoil = coalesced(async () => {
     const next = await getJson(`${coil.path}/unmarked`, { expert });
@@ -37,7 +44,9 @@ export async function editorView(key, page) {
     remove: button("Delete mark", () => marker.remove()),
     noEdges: button("Done, no edges", () => marker.noEdges(), { title: "You have looked, and the coil has no edge" }),
     withdraw: button("Clear all", () => marker.withdraw(), { title: "As if you had not looked at this coil" }),
-    review: button("Compare with the others", () => (location.hash = `#/review/${key}`), { title: "Once your own marks are saved" }),
+    review: button("Compare with the others", () => (location.hash = `#/review/${key}`), {
+      title: "Once your own marks are saved",
+    }),
     next: button("Next coil", nextCoil, { className: "primary" }),
   };
 
@@ -46,13 +55,20 @@ export async function editorView(key, page) {
       marker.select(mark);
       viewer.goTo(mark);
     };
-    if (marks?.length) return marks.map((mark) => button(number(mark), pick(mark), { ariaPressed: String(mark === selected) }));
-    return h("span.dim", marks ? "You found no edges in this coil." : "Click on the map wherever the temperature pattern changes along the coil.");
+    if (marks?.length)
+      return marks.map((mark) => button(number(mark), pick(mark), { ariaPressed: String(mark === selected) }));
+    return h(
+      "span.dim",
+      marks
+        ? "You found no edges in this coil."
+        : "Click on the map wherever the temperature pattern changes along the coil.",
+    );
   });
 
   function show() {
     const { marks, saved, fault } = saver;
-    const state = marks === null ? "Not marked yet" : `✓ Saved: ${marks.length ? counted(marks.length, "mark") : "no edges"}`;
+    const state =
+      marks === null ? "Not marked yet" : `✓ Saved: ${marks.length ? counted(marks.length, "mark") : "no edges"}`;
     status.textContent = fault ? "Not saved" : saved ? state : "Saving…";
     fill(unsaved, fault && `▲ Your last change is NOT SAVED. ${fault} Keep this page open: it keeps trying.`);
     showChips(marks, marker.selected);
@@ -73,7 +89,8 @@ export async function editorView(key, page) {
   marker.middle = () => viewer.along.middle;
   marker.onChange = () => {
     const { selected } = marker;
-    if (selected !== null && (selected < viewer.along.from || selected > viewer.along.to)) viewer.goTo(selected, viewer.along.span);
+    if (selected !== null && (selected < viewer.along.from || selected > viewer.along.to))
+      viewer.goTo(selected, viewer.along.span);
     show();
   };
   show();
@@ -87,7 +104,13 @@ export async function editorView(key, page) {
     h(
       ".below",
       h("section.panel.column.verdict", h(".row", Object.values(editing), h(".push", status)), chips),
-      h("section.panel.scroll", h("dl.keys", Object.entries(KEYS).flatMap(([keys, job]) => [h("dt", keys), h("dd", job)]))),
+      h(
+        "section.panel.scroll",
+        h(
+          "dl.keys",
+          Object.entries(KEYS).flatMap(([keys, job]) => [h("dt", keys), h("dd", job)]),
+        ),
+      ),
     ),
   );
 }

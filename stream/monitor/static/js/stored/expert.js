@@ -5,7 +5,12 @@ import { button, h } from "../dom.js";
 /** A view that first asks who is marking, and then gets `page.expert`. */
 export const withExpert = (view) => (argument, page) => {
   if (sessionStorage.expert) return view(argument, { ...page, expert: sessionStorage.expert });
-  const name = h("input", { required: true, maxLength: 100, pattern: "[^\\p{C}]*[^\\p{C}\\s][^\\p{C}]*", autofocus: true });
+  const name = h("input", {
+    required: true,
+    maxLength: 100,
+    pattern: "[^\\p{C}]*[^\\p{C}\\s][^\\p{C}]*",
+    autofocus: true,
+  });
   const onsubmit = (event) => {
     event.preventDefault();
     sessionStorage.expert = name.value.trim();
@@ -15,7 +20,10 @@ export const withExpert = (view) => (argument, page) => {
     "form.panel.prompt",
     { onsubmit },
     h("h1", "Who is marking?"),
-    h("p", "Your marks are saved under your name, so use the same one each time. While you mark, you see neither the other experts' marks nor the detector's edges."),
+    h(
+      "p",
+      "Your marks are saved under your name, so use the same one each time. While you mark, you see neither the other experts' marks nor the detector's edges.",
+    ),
     h("label", "Your name", name),
     h("button.primary", "Start"),
   );

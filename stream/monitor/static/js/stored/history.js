@@ -13,7 +13,13 @@ const MINUTE_MS = 60_000;
 const search = { text: "", since: "", until: "", only: "", offset: 0 };
 
 function completeness({ fault, recorded, finished, complete, reason }) {
-  if (fault) return h("span", { title: fault }, h("span.flag", "Unreadable"), ` ${fault.slice(fault.lastIndexOf(".mcap: ") + 7)}`);
+  if (fault)
+    return h(
+      "span",
+      { title: fault },
+      h("span.flag", "Unreadable"),
+      ` ${fault.slice(fault.lastIndexOf(".mcap: ") + 7)}`,
+    );
   if (!recorded) return h("span.dim", "a file, not a recording");
   if (!finished) return "Unfinished: being recorded, or cut off";
   return complete ? "Complete" : h("span", { title: reason ?? "" }, h("span.flag", "Incomplete"), ` ${reason ?? ""}`);
@@ -40,8 +46,14 @@ export function historyView(_, page) {
 }
 
 export function markingList(_, page) {
-  const own = (row) => (row.own === null ? h("span.dim", "to do") : `✓ ${row.own.length ? counted(row.own.length, "mark") : "no edges"}`);
-  return coilList("mark", [...common("mark"), EXPERTS, ["Your marks", (row) => (row.fault ? completeness(row) : own(row)), ".text"]], expertBadge(page), page);
+  const own = (row) =>
+    row.own === null ? h("span.dim", "to do") : `✓ ${row.own.length ? counted(row.own.length, "mark") : "no edges"}`;
+  return coilList(
+    "mark",
+    [...common("mark"), EXPERTS, ["Your marks", (row) => (row.fault ? completeness(row) : own(row)), ".text"]],
+    expertBadge(page),
+    page,
+  );
 }
 
 function coilList(view, columns, corner, { signal, expert }) {
@@ -58,10 +70,23 @@ function coilList(view, columns, corner, { signal, expert }) {
   const refresh = coalesced(async () => {
     const [since_ms, until_ms] = [Date.parse(search.since) || null, Date.parse(search.until) + MINUTE_MS || null];
     const { offset, text } = search;
-    const { rows, total, unread, folders } = await getJson("coils", { text, since_ms, until_ms, only: only(), offset, limit: PAGE_ROWS, expert });
+    const { rows, total, unread, folders } = await getJson("coils", {
+      text,
+      since_ms,
+      until_ms,
+      only: only(),
+      offset,
+      limit: PAGE_ROWS,
+      expert,
+    });
     if (offset && offset >= total && !unread) return change({ offset: 0 });
-    const nowhere = folders.length ? `No coils yet in ${folders.join(", ")}.` : "Nothing is being recorded. Start the line with --record DIR to keep its coils.";
-    showRows(rows, unread ? "Searching…" : text || since_ms || until_ms || only() ? "No coil matches this search." : nowhere);
+    const nowhere = folders.length
+      ? `No coils yet in ${folders.join(", ")}.`
+      : "Nothing is being recorded. Start the line with --record DIR to keep its coils.";
+    showRows(
+      rows,
+      unread ? "Searching…" : text || since_ms || until_ms || only() ? "No coil matches this search." : nowhere,
+    );
     const range = total > rows.length ? `${number(offset + 1)} to ${number(offset + rows.length)} of ` : "";
     fill(count, range, counted(total, "coil"), unread > 0 && ` so far; ${counted(unread, "file")} still to read`);
     [previous.disabled, next.disabled] = [!offset, offset + PAGE_ROWS >= total];
@@ -84,7 +109,15 @@ function coilList(view, columns, corner, { signal, expert }) {
     field("Coil id", "text", h("input", { type: "search", autofocus: true })),
     field("From", "since", h("input", { type: "datetime-local" })),
     field("To", "until", h("input", { type: "datetime-local" })),
-    !expert && field("Show", "only", h("select", kinds.map(([value, label]) => h("option", { value }, label)))),
+    !expert &&
+      field(
+        "Show",
+        "only",
+        h(
+          "select",
+          kinds.map(([value, label]) => h("option", { value }, label)),
+        ),
+      ),
   );
   const timer = setInterval(() => document.hidden || refresh(), REFRESH_MS);
   signal.addEventListener("abort", () => clearInterval(timer));

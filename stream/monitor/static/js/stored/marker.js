@@ -109,7 +109,8 @@ export class Marker {
       if (letter !== "z" && letter !== "y") return false;
       if (letter === "z" && !shiftKey) this.undo();
       else this.redo();
-    } else if (way && this.selected !== null) this.move(this.selected, this.selected + way * (shiftKey ? LARGE_NUDGE : 1));
+    } else if (way && this.selected !== null)
+      this.move(this.selected, this.selected + way * (shiftKey ? LARGE_NUDGE : 1));
     else if (key === "Delete" || key === "Backspace") this.remove();
     else if (key === "Escape") this.select(null);
     else if (letter === "m") this.add(this.middle());
@@ -158,7 +159,9 @@ export class Marker {
   }
 
   #apply({ add, remove, isEmpty }, selected) {
-    const marks = [...new Set([...this.marks.filter((mark) => !remove.includes(mark)), ...add])].sort((one, other) => one - other);
+    const marks = [...new Set([...this.marks.filter((mark) => !remove.includes(mark)), ...add])].sort(
+      (one, other) => one - other,
+    );
     this.saver.save(marks.length || isEmpty ? marks : null);
     this.select(selected);
   }

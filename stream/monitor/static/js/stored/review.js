@@ -35,7 +35,10 @@ export async function reviewView(key, { signal }) {
   ];
   const consensus = [
     [`at ${coil.unit}`, (edge) => number(edge.mean, 1)],
-    ["marked by", (edge) => h("span", { title: edge.experts.join(", ") }, `${edge.experts.length} of ${experts.length}`)],
+    [
+      "marked by",
+      (edge) => h("span", { title: edge.experts.join(", ") }, `${edge.experts.length} of ${experts.length}`),
+    ],
     ["spread", (edge) => number(edge.spread, 1)],
     ["full credit within", (edge) => `± ${number(edge.plateau, 1)}`],
     ["none beyond", (edge) => `± ${number(edge.reach, 1)}`],
@@ -45,9 +48,16 @@ export async function reviewView(key, { signal }) {
     ["marked by", (group) => group.experts.join(", "), ".text"],
   ];
   const panel = (name, title, columns, rows, nothing, onPick) =>
-    h(`section.panel.column.${name}`, h("h2", title), h(".scroll", rows.length ? table(columns, rows, onPick) : h("p.dim", nothing)));
+    h(
+      `section.panel.column.${name}`,
+      h("h2", title),
+      h(".scroll", rows.length ? table(columns, rows, onPick) : h("p.dim", nothing)),
+    );
   const origin = review.from_recording ? "These marks came with the recording" : experts.length ? review.file : "";
-  const links = [h("a.button", { href: `#/coil/${key}` }, "Detector's results"), h("a.button", { href: `#/mark/${key}` }, "Mark edges")];
+  const links = [
+    h("a.button", { href: `#/coil/${key}` }, "Detector's results"),
+    h("a.button", { href: `#/mark/${key}` }, "Mark edges"),
+  ];
   return h(
     ".column.stored.review",
     heading(coil, h("span.dim", origin), ...links),
@@ -55,8 +65,13 @@ export async function reviewView(key, { signal }) {
     h(
       ".below",
       panel("agreement", "Each expert against the others", agreement, experts, "No expert has marked this coil yet."),
-      panel("consensus", `Consensus: ${counted(ideal.length, "ideal edge")}`, consensus, ideal, "An ideal edge needs more than half of the experts.", (edge) =>
-        viewer.goTo(edge.mean, Math.max(edge.reach * CLOSE_REACHES, 3 * (edge.marks.at(-1) - edge.marks[0]))),
+      panel(
+        "consensus",
+        `Consensus: ${counted(ideal.length, "ideal edge")}`,
+        consensus,
+        ideal,
+        "An ideal edge needs more than half of the experts.",
+        (edge) => viewer.goTo(edge.mean, Math.max(edge.reach * CLOSE_REACHES, 3 * (edge.marks.at(-1) - edge.marks[0]))),
       ),
       panel("minority", "Marks without a majority", outvoted, minority, "None", (group) => viewer.goTo(group.mean)),
     ),
@@ -70,10 +85,13 @@ function lanes(experts, viewer) {
     experts.forEach(({ name, marks }, lane) => {
       // Names often differ only at their ends.
       const letters = [...name];
-      while (surface.context.measureText(letters.join("")).width > box.left - 0.5 * rem && letters.length > 4) letters.splice(-4, 2, "…");
+      while (surface.context.measureText(letters.join("")).width > box.left - 0.5 * rem && letters.length > 4)
+        letters.splice(-4, 2, "…");
       surface.text(letters.join(""), box.left - 0.4 * rem, y(lane + 0.5), "right");
       surface.rectangle(box.left, Math.round(y(lane + 0.5)), box.right, Math.round(y(lane + 0.5)) + 1, INK.rule);
-      surface.inside(() => marks.forEach((mark) => surface.upright(x(mark), INK.ink, 3, [], y(lane + 0.1), y(lane + 0.9))));
+      surface.inside(() =>
+        marks.forEach((mark) => surface.upright(x(mark), INK.ink, 3, [], y(lane + 0.1), y(lane + 0.9))),
+      );
     });
   });
   plot.element.style.height = `${Math.min(experts.length * LANE_REMS + 0.2, MOST_LANES_REMS)}rem`;
@@ -83,10 +101,16 @@ function lanes(experts, viewer) {
 function memberships({ ideal, membership }, viewer) {
   const plot = new Surface("lanes", "Memberships", { ...ALONG, top: 1.4, bottom: 0.5 }, (surface) => {
     const [x, y] = [surface.x(...viewer.along.range), surface.y(0, 1)];
-    surface.text(`Membership (${membership}): the credit that an edge found here would earn`, surface.box.left, 0.7 * surface.rem, "left");
+    surface.text(
+      `Membership (${membership}): the credit that an edge found here would earn`,
+      surface.box.left,
+      0.7 * surface.rem,
+      "left",
+    );
     surface.grid(y);
     surface.inside(() => {
-      for (const { curve } of ideal) surface.line(curve.length, (index) => [x(curve[index][0]), y(curve[index][1])], INK.blue, 2);
+      for (const { curve } of ideal)
+        surface.line(curve.length, (index) => [x(curve[index][0]), y(curve[index][1])], INK.blue, 2);
     });
   });
   plot.element.style.height = "4.6rem";

@@ -11,7 +11,8 @@ const busy = new Set();
 addEventListener("beforeunload", (event) => busy.size && event.preventDefault());
 
 /** The saver that still holds unsaved marks of this expert for this coil, if one does. */
-export const unfinishedSaver = (path, expert) => [...busy].find((saver) => saver.path === path && saver.expert === expert);
+export const unfinishedSaver = (path, expert) =>
+  [...busy].find((saver) => saver.path === path && saver.expert === expert);
 
 export class Saver {
   fault = null;
@@ -33,7 +34,7 @@ export class Saver {
     this.marks = marks;
     if (busy.has(this)) return;
     busy.add(this);
-    for (let sent; sent !== this.marks; ) {
+    for (let sent; sent !== this.marks;) {
       this.onStatus();
       sent = await this.#send(this.marks);
     }
@@ -50,7 +51,12 @@ export class Saver {
     for (const mark of add) this.#possible.add(mark);
     for (const mark of remove) this.#certain.delete(mark);
     try {
-      const answer = await postJson(`${this.path}/marks`, { expert: this.expert, add, remove, no_edges: marks?.length === 0 });
+      const answer = await postJson(`${this.path}/marks`, {
+        expert: this.expert,
+        add,
+        remove,
+        no_edges: marks?.length === 0,
+      });
       this.fault = null;
       // The same expert may have changed some on another page.
       if (marks === this.marks) this.marks = marks = answer.marks;

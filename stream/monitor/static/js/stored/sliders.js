@@ -18,7 +18,12 @@ export class Sliders {
       onChange();
     };
     const slider = (name, value) =>
-      h("input", { type: "range", step: 0.005, disabled: true, oninput: ({ target }) => change({ ...this.query, [name]: value(10 ** target.valueAsNumber) }) });
+      h("input", {
+        type: "range",
+        step: 0.005,
+        disabled: true,
+        oninput: ({ target }) => change({ ...this.query, [name]: value(10 ** target.valueAsNumber) }),
+      });
     this.unit = coil.unit;
     this.length = slider("length", (length) => Math.max(Math.round(length) | 1, 3));
     this.threshold = slider("threshold", (threshold) => +threshold.toPrecision(3));
@@ -38,7 +43,11 @@ export class Sliders {
   /** With the results of the coil's own settings. */
   begin({ algorithm, length, threshold }) {
     this.#own = { length, threshold };
-    Object.assign(this.length, { min: Math.log10(3), max: Math.log10(Math.max(LONGEST, length)), disabled: algorithm === "merge" });
+    Object.assign(this.length, {
+      min: Math.log10(3),
+      max: Math.log10(Math.max(LONGEST, length)),
+      disabled: algorithm === "merge",
+    });
     if (!Object.keys(this.query).length) this.length.value = Math.log10(length);
     if (threshold !== null) this.suggestThreshold(threshold);
     this.#label();
@@ -48,7 +57,12 @@ export class Sliders {
   suggestThreshold(inUse) {
     if (typeof this.query.threshold === "number" || !this.#own) return;
     const middle = Math.log10(inUse > 0 ? inUse : 1);
-    if (this.threshold.disabled) Object.assign(this.threshold, { min: middle - THRESHOLD_DECADES, max: middle + THRESHOLD_DECADES, disabled: false });
+    if (this.threshold.disabled)
+      Object.assign(this.threshold, {
+        min: middle - THRESHOLD_DECADES,
+        max: middle + THRESHOLD_DECADES,
+        disabled: false,
+      });
     this.threshold.value = middle;
   }
 

@@ -35,7 +35,13 @@ export function heading(coil, ...more) {
     `${counted(coil.rows, coil.unit)} × ${counted(coil.width, "pixel")}`,
   ];
   const notes = coil.notes.map((note) => h("span.dim", `· ${note}`));
-  return h(".panel.row", h("h1", { title: coil.file }, coil.id), h("span.dim", facts.filter(Boolean).join(" · ")), notes, h(".row.push", more));
+  return h(
+    ".panel.row",
+    h("h1", { title: coil.file }, coil.id),
+    h("span.dim", facts.filter(Boolean).join(" · ")),
+    notes,
+    h(".row.push", more),
+  );
 }
 
 export class Viewer {
@@ -50,21 +56,46 @@ export class Viewer {
   constructor(coil, tool, { signal, smooth = false, legend }) {
     Object.assign(this, { coil, tool, along: new Extent(coil.rows), across: new Extent(coil.width) });
     const { along, across } = this;
-    const scene = (cells, range, pixels) => ({ ...cells, range, pixels, colours: this.range, unit: coil.unit, coarse: this.#whole?.celsius });
-    this.map = stripMap(() => scene(this.#detail, along.range, across.range), (surface, x) => {
-      this.#drawTarget(surface, x);
-      tool.draw(surface, x);
+    const scene = (cells, range, pixels) => ({
+      ...cells,
+      range,
+      pixels,
+      colours: this.range,
+      unit: coil.unit,
+      coarse: this.#whole?.celsius,
     });
+    this.map = stripMap(
+      () => scene(this.#detail, along.range, across.range),
+      (surface, x) => {
+        this.#drawTarget(surface, x);
+        tool.draw(surface, x);
+      },
+    );
     const whole = () => scene(this.#whole, [0, coil.rows], [0, coil.width]);
-    this.overview = overviewMap(whole, () => along.range, (surface, x) => tool.drawSmall(surface, x));
+    this.overview = overviewMap(
+      whole,
+      () => along.range,
+      (surface, x) => tool.drawSmall(surface, x),
+    );
     this.colours = new ColourControl(() => this.draw());
     this.error = errorLine();
     this.readout = h("span.readout.clip");
-    const thinning = [h("option", { value: false }, "Keep extremes"), h("option", { value: true, selected: smooth }, "Average")];
-    this.smooth = h("select", { ariaLabel: "Thinning", title: "What a dot shows when it covers several readings" }, thinning);
+    const thinning = [
+      h("option", { value: false }, "Keep extremes"),
+      h("option", { value: true, selected: smooth }, "Average"),
+    ];
+    this.smooth = h(
+      "select",
+      { ariaLabel: "Thinning", title: "What a dot shows when it covers several readings" },
+      thinning,
+    );
 
     const fetchWindow = (surface, place) =>
-      getFrame(`${coil.path}/window`, { ...surface.cells(MOST_COLUMNS, MOST_ROWS), ...place, smooth: this.smooth.value });
+      getFrame(`${coil.path}/window`, {
+        ...surface.cells(MOST_COLUMNS, MOST_ROWS),
+        ...place,
+        smooth: this.smooth.value,
+      });
     this.fetch = coalesced(async () => {
       const [left, right] = [Math.floor(across.from), Math.ceil(across.to)];
       this.#detail = await fetchWindow(this.map, { ...this.scans, left, right });
@@ -84,13 +115,25 @@ export class Viewer {
     };
     this.extras = h(".column");
     const footer = h(".row.footer", this.readout, legend);
-    this.element = h("section.panel.column.viewer", this.#controls(), this.error, this.map.element, this.extras, this.overview.element, footer);
+    this.element = h(
+      "section.panel.column.viewer",
+      this.#controls(),
+      this.error,
+      this.map.element,
+      this.extras,
+      this.overview.element,
+      footer,
+    );
     attachGestures(this, signal);
   }
 
   /** The scans in view, as the server is asked for them. */
   get scans() {
-    return { start: Math.floor(this.along.from), stop: Math.ceil(this.along.to), columns: this.map.cells(MOST_COLUMNS, MOST_ROWS).columns };
+    return {
+      start: Math.floor(this.along.from),
+      stop: Math.ceil(this.along.to),
+      columns: this.map.cells(MOST_COLUMNS, MOST_ROWS).columns,
+    };
   }
 
   addPlot(plot) {
@@ -127,14 +170,28 @@ export class Viewer {
     const { celsius, metres } = this.#detail ?? {};
     if (!locate || !celsius) {
       const { start, stop } = this.scans;
-      return fill(this.readout, h("span.dim", `Showing ${this.coil.unit}s ${number(start)} to ${number(stop)} · ${HINT}`));
+      return fill(
+        this.readout,
+        h("span.dim", `Showing ${this.coil.unit}s ${number(start)} to ${number(stop)} · ${HINT}`),
+      );
     }
     const place = locate();
     const [scan, pixel] = [Math.floor(place.scan), Math.floor(place.pixel)];
     const [value, distance] = [valueAt(celsius, scan, pixel), valueAt(metres, scan)];
-    const thinned = celsius.stride * celsius.across > 1 && `${this.smooth.value === "true" ? "mean" : "an extreme"} of the readings nearby`;
-    const where = [`${this.coil.unit} ${number(scan)}`, Number.isFinite(distance) && `${number(distance, 1)} m`, `pixel ${number(pixel)}`, thinned];
-    fill(this.readout, h("strong", Number.isFinite(value) ? `${number(value, 1)} °C` : "no reading"), where.filter(Boolean).map((words) => ` · ${words}`));
+    const thinned =
+      celsius.stride * celsius.across > 1 &&
+      `${this.smooth.value === "true" ? "mean" : "an extreme"} of the readings nearby`;
+    const where = [
+      `${this.coil.unit} ${number(scan)}`,
+      Number.isFinite(distance) && `${number(distance, 1)} m`,
+      `pixel ${number(pixel)}`,
+      thinned,
+    ];
+    fill(
+      this.readout,
+      h("strong", Number.isFinite(value) ? `${number(value, 1)} °C` : "no reading"),
+      where.filter(Boolean).map((words) => ` · ${words}`),
+    );
   }
 
   #drawTarget(surface, x) {
@@ -150,10 +207,14 @@ export class Viewer {
 
   #controls() {
     const step = (label, title, change) =>
-      button(label, () => {
-        change();
-        this.moved();
-      }, { title, ariaLabel: title });
+      button(
+        label,
+        () => {
+          change();
+          this.moved();
+        },
+        { title, ariaLabel: title },
+      );
     const zoom = (factor) => () => this.along.zoom(factor, this.tool.focus?.());
     return h(
       ".row",
@@ -163,13 +224,25 @@ export class Viewer {
       step("↕−", "Zoom out across", () => this.across.zoom(0.5)),
       step("Whole coil", "Whole coil", () => this.fit()),
       this.#goToForm(),
-      h(".row.push", this.smooth, this.colours.element, button("Fit to view", () => this.colours.choose(this.#detail?.colours))),
+      h(
+        ".row.push",
+        this.smooth,
+        this.colours.element,
+        button("Fit to view", () => this.colours.choose(this.#detail?.colours)),
+      ),
     );
   }
 
   #goToForm() {
     const { coil } = this;
-    const amount = h("input", { type: "number", min: 0, step: "any", required: true, ariaLabel: "Distance", placeholder: "Go to" });
+    const amount = h("input", {
+      type: "number",
+      min: 0,
+      step: "any",
+      required: true,
+      ariaLabel: "Distance",
+      placeholder: "Go to",
+    });
     const units = [coil.metres !== null && "m", `${coil.unit}s`].filter(Boolean);
     const options = units.flatMap((unit) => ["head", "tail"].map((end) => h("option", `${unit} from the ${end}`)));
     const from = h("select", { ariaLabel: "Measured from" }, options);
