@@ -32,19 +32,17 @@ from coilscan.kernels.description.statistics import (
 from coilscan.kernels.description.zones import FIGURE_FIELDS, Table, between, measure, pixel_geometry
 from coilscan.kernels.lanes import LANES, load_within, padded, store, where
 
-STANDSTILL_SCANS = 25
-"""So many scans at one distance are a standstill. Fewer may only be a coarse encoder."""
-
 _SCAN = np.dtype(
     [*FIGURE_FIELDS, ("distance", np.float64)]
     + [(name, np.int64) for name in ("position", "left", "right", "standing", "outside")]
 )
 _BOOK = np.dtype(
-    [(name, np.int64) for name in ("oldest", "waiting", "still", "unmeasured", "settled_position")]
+    [(name, np.int64) for name in ("oldest", "waiting", "moves_from", "unmeasured", "settled_position")]
     + [(name, np.float64) for name in ("scale", "offset", "band")]
     + [(name, np.float64) for name in ("distance", "first_distance", "settled_distance", "pace")]
 )
 _NO_CUT = -1
+_NEVER = 2**62
 
 
 @helper(inline=True)
@@ -58,9 +56,8 @@ def _admit(book: Any, ring: Table, slot: int, scan: Any, rows: Table, row: int, 
         values = where(between(column, scan.left, scan.right) & (abs(values) < math.inf), values, math.nan)
         store(ring, slot, column, values)
     scan.distance = facts[DISTANCE] if math.isfinite(facts[DISTANCE]) else math.nan
-    book.still = book.still + 1 if scan.distance == book.distance else 0
     book.distance = scan.distance
-    scan.standing = book.still >= STANDSTILL_SCANS
+    scan.standing = scan.position < book.moves_from
     scan.outside = 0
 
 
@@ -152,23 +149,26 @@ class Describer:
         self._coil_metres: float | None = 0.0
 
     def describe(self, rows: Table, facts: NDArray[np.float64], cuts: Iterable[Any] = ()) -> list[Any]:
-        """Take cleaned rows, C-contiguous, with their facts and the edges and spots found meanwhile.
+        """Take cleaned rows, C-contiguous, with their facts and the detector's events meanwhile.
 
-        Each of those takes effect after the last row whose NOW is not past its `detected_at`.
+        An edge, a spot, or a stop or start of the line takes effect
+        after the last row whose NOW is not past its `detected_at`.
         """
         if rows.shape[1:] != self._no_rows[0].shape[1:] or facts.shape != (len(rows), COLUMNS):
             raise ValueError(f"rows {rows.shape} and facts {facts.shape} do not fit this coil")
         rows, facts = frozen(rows), frozen(facts)
         events: list[Any] = []
         for cut in cuts:
-            if cut.event in ("edge", "spot"):
+            if cut.event in ("edge", "spot", "line_stop", "line_start"):
                 due = int(np.searchsorted(facts[:, NOW], cut.detected_at, "right"))
                 self._take(rows[:due], facts[:due], events)
                 rows, facts = rows[due:], facts[due:]
                 if cut.event == "edge":
                     events.append(self._end_segment(cut.position, cut.detected_at))
-                else:
+                elif cut.event == "spot":
                     events += self._judge_spot(cut)
+                else:
+                    self._book["moves_from"] = _NEVER if cut.event == "line_stop" else cut.position
         self._take(rows, facts, events)
         return events
 

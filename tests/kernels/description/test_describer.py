@@ -8,6 +8,7 @@ from pytest import approx
 from coilscan.kernels.description import facts as column
 from coilscan.kernels.description.describer import Describer
 from coilscan.kernels.description.limits import Limit
+from coilscan.kernels.events import LineStart, LineStop
 from support.describing import describe, edge, only
 from support.gradients import batches
 
@@ -95,7 +96,9 @@ def test_a_standstill_weighs_nothing_and_raises_no_alarm():
     image = np.full((700, 6), 150.0)
     image[100:600] -= np.linspace(0, 40, 500)[:, None]
     distance = np.cumsum(np.repeat([0.25, 0, 0.25], [100, 500, 100]))
-    segment, summary = describe(image, {"mean": Limit(low=140)}, distance=distance)
+    distance[100:599] += np.random.default_rng(0).normal(0, 0.002, 499)  # the encoder trembles
+    cuts = [LineStop(position=100, detected_at=125), LineStart(position=600, detected_at=592)]
+    segment, summary = describe(image, {"mean": Limit(low=140)}, cuts, distance=distance)
     assert segment.mean == approx(150, abs=0.25) and segment.metres == 50
     assert summary.within_limits == 1
 
