@@ -40,4 +40,5 @@ def test_scans_are_read_only_while_a_page_asks_and_from_what_the_source_still_ho
         assert watch.scene("camera").picture is None
         node.stop()
         node.run()
+        camera.end_coil()
         camera.close(0)
