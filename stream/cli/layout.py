@@ -63,6 +63,9 @@ def lay_out(
     }
 
     live = any(spec.live for spec in specs)
+    played = [word for spec in specs if spec.kind == "files" for word in spec.words]
+    if not live:
+        config = role("recorder").without_copies(config, played)
     plans: dict[str, Plan] = {name: plan for name in OPTIONAL if (plan := role(name).plan(config, live))}
     planned = {key: value for plan in plans.values() for key, value in plan.values.items()}
 
@@ -77,7 +80,6 @@ def lay_out(
     def child(name: str, details: dict[str, Any], **values: Any) -> Child:
         if name != "monitor":
             return Child(name, name, Config(shared | planned | values), details=details)
-        played = [word for spec in specs if spec.kind == "files" for word in spec.words]
         whole = dataclasses.replace(config, flags={**config.flags, **wiring, **planned})
         return Child(name, name, whole, played, details)
 

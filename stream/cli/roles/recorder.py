@@ -1,6 +1,8 @@
 """The recorder: one file for each passage of a coil, with its scans and its events."""
 
+import dataclasses
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from coilscan.stream.cli.roles import Addresses, Plan, Runnable, Serving
@@ -13,6 +15,16 @@ if TYPE_CHECKING:
 
 GROUPS = (RecordOptions,)
 NEEDS_ALL = ("source", "scorer")
+
+
+def without_copies(config: Config, played: Sequence[str]) -> Config:
+    """A replay of the line's recordings with the line's config file must not add copies to them."""
+    folder = config.get(RecordOptions).record
+    if folder and "record" not in config.flags:
+        paths = [Path(word).resolve() for word in played]
+        if any(path.is_relative_to(folder.resolve()) for path in paths):
+            return dataclasses.replace(config, flags={"recording": False, **config.flags})
+    return config
 
 
 def plan(config: Config, live: bool) -> Plan | None:

@@ -218,7 +218,9 @@ def test_a_replay_gives_the_live_events_unless_told_otherwise(tmp_path):
     assert comparable(only("edge", events("segment", line.folder)), "seq") == comparable(
         only("edge", live), "seq"
     )
-    told = events("replay", line.folder, *QUICKLY, "--threshold", 500)
+    (tmp_path / "trial.toml").write_text("record = 'recordings'\nthreshold = 500\n")
+    told = events("replay", line.folder, *QUICKLY, "--config", tmp_path / "trial.toml")
+    assert len(list(line.folder.iterdir())) == 2, "a replay leaves no copies among the originals"
     assert not only("edge", told)
     assert [start["settings"]["length"] for start in only("coil_start", told)] == [81, 81]
 
