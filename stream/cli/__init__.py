@@ -10,7 +10,7 @@ A config file is checked against every command's groups, so a command imports wh
 """
 
 import argparse
-import importlib.util
+import importlib
 import logging
 import os
 import sys
@@ -135,6 +135,5 @@ def _overview() -> argparse.ArgumentParser:
 def _all_keys() -> dict[str, Any]:
     from coilscan.stream.config import key_types
 
-    names = [f"{__name__}.{name}" for name in COMMANDS]
-    modules = [importlib.import_module(name) for name in names if importlib.util.find_spec(name)]
+    modules = [importlib.import_module(f"{__name__}.{name}") for name in COMMANDS]
     return key_types(*(group for module in modules for group in module.GROUPS))

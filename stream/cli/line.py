@@ -16,7 +16,7 @@ from typing import Literal
 
 from coilscan.stream.cli.flags import Printing
 from coilscan.stream.cli.layout import Layout, lay_out
-from coilscan.stream.cli.roles import Addresses
+from coilscan.stream.cli.roles import FINISHED_BADLY, Addresses
 from coilscan.stream.cli.supervisor import NodeRefused, Supervisor
 from coilscan.stream.config import Config
 from coilscan.stream.outputs.printers import JsonPrinter, TextPrinter
@@ -112,6 +112,8 @@ def run_line(
                 _await_the_rest(node, supervisor, watch, live)
         except NodeRefused as refusal:
             return refusal.status
+    if any(child.status == FINISHED_BADLY for child in layout.children):
+        return 1
     return 2 if watch.refused and not node.stopping else 0
 
 
@@ -119,7 +121,7 @@ def _await_the_rest(node: Node, supervisor: Supervisor, watch: _Watch, live: boo
     """The recorder and the outputs may still be busy, and a live feed may be waiting for its receipt."""
     roles = ("recorder", "outputs", "source" if live else None)
     awaited = [child for child in supervisor.children if child.role in roles]
-    while not node.stopping and any(child.process and child.process.poll() != 0 for child in awaited):
+    while not node.stopping and any(child.status not in (0, FINISHED_BADLY) for child in awaited):
         watch.show([])
         time.sleep(0.02)
 

@@ -11,6 +11,7 @@ import argparse
 import dataclasses
 import gc
 import json
+import logging
 import os
 import signal
 import sys
@@ -18,7 +19,15 @@ import threading
 from pathlib import Path
 
 from coilscan.stream.cli.flags import Printing
-from coilscan.stream.cli.roles import ESSENTIAL, OPTIONAL, Runnable, Serving, line_groups, role
+from coilscan.stream.cli.roles import (
+    ESSENTIAL,
+    FINISHED_BADLY,
+    OPTIONAL,
+    Runnable,
+    Serving,
+    line_groups,
+    role,
+)
 from coilscan.stream.config import Config
 from coilscan.stream.errors import InputError
 from coilscan.stream.wire.options import Network
@@ -54,6 +63,9 @@ def main(args: argparse.Namespace, config: Config) -> int:
             signal.signal(number, lambda *_: node.stop())
         gc.freeze()  # a full collection of all that was imported would stall a scan for tens of milliseconds
         finished = node.run()
+    if finished and (failure := getattr(role(args.role), "failure", None)) and (cause := failure(node)):
+        logging.getLogger(__name__).error("%s", cause)
+        return FINISHED_BADLY if args.supervised else 1
     return 0 if finished or not args.supervised else 128 + signal.SIGTERM
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+from coilscan.stream.cli.roles import FINISHED_BADLY
 from coilscan.stream.config import Config
 from coilscan.stream.errors import RunError
 from coilscan.stream.wire.messages import Event
@@ -38,8 +39,8 @@ class Child:
     has_worked: bool = False
 
     @property
-    def running(self) -> bool:
-        return self.process is not None and self.process.poll() is None
+    def status(self) -> int | None:
+        return self.process.poll() if self.process else None
 
 
 class NodeRefused(Exception):
@@ -66,10 +67,10 @@ class Supervisor:
         events = []
         for child in self.children:
             child.has_worked = child.has_worked or child.name in working
-            status = child.process.poll() if child.process else None
-            if not status or self._stopping:
+            status = child.status
+            if status in (None, 0, FINISHED_BADLY) or self._stopping:
                 continue
-            if child.restart_s is None:
+            if child.restart_s is None and status:
                 self._note_death(child, status)
             if child.restart_s is not None and time.monotonic() >= child.restart_s:
                 events += self._spawn(child)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from coilscan.stream.text import counted
 from coilscan.stream.wire.messages import Event
 
 SSR_NOTE = "SSR grades the detector, not the steel"
@@ -18,7 +19,7 @@ def sentence(event: Event) -> str | None:
             product = f", product {event['product']}" if event["product"] else ""
             return f"started on {event['scanner']}, {event['width']} pixels wide{product}"
         case "edge":
-            pace = f"over {event['ramp']} scans" if event["ramp"] else "sharp"
+            pace = f"over {counted(event['ramp'], 'scan')}" if event["ramp"] else "sharp"
             return f"edge at {event['position']}: {event['kind']} {event['change']:+.1f} °C, {pace}"
         case "segment":
             metres = "" if event["metres"] is None else f" ({event['metres']:.1f} m)"
@@ -35,7 +36,7 @@ def sentence(event: Event) -> str | None:
         case "alarm_cleared":
             return f"alarm cleared: {event['name']}"
         case "gap":
-            return f"LOST {event['count']:,} scans from {event['start']}"
+            return f"LOST {counted(event['count'], 'scan')} from {event['start']}"
         case "line_stop":
             return f"line stopped at {event['position']}"
         case "line_start":

@@ -75,9 +75,7 @@ class Cutter:
             self._stop = self._stop if self._floor_scans else index
             self._floor_scans += 1
             if self._floor_scans == self._cutting.gap_scans:
-                self._end(
-                    None if self._floor_seen else "the strip was already in view: its head was not seen"
-                )
+                self._end(None)
                 self._floor_seen = True
         self._next = index + 1
 
@@ -102,7 +100,9 @@ class Cutter:
 
     def _begin(self) -> None:
         self._passage = new_id()
-        start = msgspec.structs.replace(self.template, passage=self._passage, time_ns=self._held[0].time_ns)
+        start = msgspec.structs.replace(
+            self.template, passage=self._passage, time_ns=self._held[0].time_ns, headless=not self._floor_seen
+        )
         self._messages.append(start)
 
     def _send(self) -> None:

@@ -174,6 +174,7 @@ class Intake(Stage):
             start.marks = start.groups = None
         if base:
             start.coil, start.first, start.scans, start.time_ns = "", 0, None, now_ns
+            start.headless = False
         if self._announced:
             start.coil, start.product = self._announced.coil, self._announced.product
         start.coil = start.coil or self._name(now_ns)
@@ -199,6 +200,8 @@ class Intake(Stage):
         coil, self._coil = self._coil, None
         if coil is None:
             return []
+        if coil.headless and complete:
+            complete, reason = False, "the strip was already in view: its head was not seen"
         return [
             CoilEnd(
                 passage=coil.passage,

@@ -61,7 +61,7 @@ class Recorder(Stage):
         """Enough of each closed coil's start to find its file, should its events go on."""
         self._finished: Recent[int, bool] = Recent()
         self._round_ns = 0
-        self._scans = self._lost = self._lost_before_fault = 0
+        self._scans = self._lost = self._lost_before_fault = self._abandoned = 0
 
     def handle(self, message: Message, now_ns: int, origin: int = 0) -> Sequence[Message]:
         passage = message.passage
@@ -116,7 +116,7 @@ class Recorder(Stage):
         return passage in self._takes and passage not in self._faults
 
     def report(self, health: Health) -> None:
-        health.scans, health.lost = self._scans, self._lost
+        health.scans, health.lost, health.refused = self._scans, self._lost, self._abandoned
         if self._faults:
             losing = self._lost > self._lost_before_fault
             outcome = "scans are being lost" if losing else "scans wait in memory for now"
@@ -193,4 +193,5 @@ class Recorder(Stage):
         take = self._takes.pop(passage)
         self._lost += take.shed(take.backlog_bytes)
         self._finished[passage] = True
+        self._abandoned += 1
         log.error("%s is not fully recorded: %s", take.start.coil, self._faults.pop(passage))

@@ -101,7 +101,9 @@ class SegmenterStage(Stage):
         except ValueError as error:
             start.settings = {}
             return [start, self._refuse(start, 0, error)]
-        start.settings = values | dataclasses.asdict(segmenter.settings)
+        start.settings = (
+            values | dataclasses.asdict(segmenter.settings) | {"length": segmenter.settings.window}
+        )
         run = self._runs[origin] = _Run(start, segmenter, start.first)
         if not start.first:
             return [start]
@@ -114,22 +116,31 @@ class SegmenterStage(Stage):
         self._finished[start.passage] = True
         return CoilEnd(passage=start.passage, scans=scans, complete=False, reason=reason[:1000])
 
-    def _take(self, run: _Run, scans: Scans, now_ns: int) -> list[Message]:
+    def _take(self, run: _Run, scans: Scans, now_ns: int) -> list[Results]:
         if scans.samples.shape[1] != run.start.width:
             raise WireError(f"scans of {scans.samples.shape[1]} pixels in a coil of {run.start.width}")
-        messages = []
+        messages: list[Results] = []
         if scans.first != run.next:
             if scans.stop <= run.next:
                 return []
             messages = self._skip(run, scans.first, now_ns)
             scans = scans.between(run.next, scans.stop)
+            if messages and run.segmenter.settings.step:
+                return self._bridge(run, messages[0], scans, now_ns)
         events = run.segmenter.feed(scans.samples, scans.distance)
         self._scans += len(scans.samples)
         due_ns = scans.times_ns if scans.due_ns is None else scans.due_ns
         messages.append(self._results(run, run.next + len(scans.samples), events, now_ns, due_ns.tobytes()))
         return messages
 
-    def _skip(self, run: _Run, stop: int, now_ns: int) -> list[Message]:
+    def _bridge(self, run: _Run, lost: Results, scans: Scans, now_ns: int) -> list[Results]:
+        """How many steps a gap covers shows only in the distance of the scan after it."""
+        messages = [lost, *self._take(run, scans.between(0, run.next + 1), now_ns)]
+        steps = lost.events[0][1]["steps"]
+        steps[1] = run.segmenter.count - steps[0]
+        return messages + self._take(run, scans, now_ns)
+
+    def _skip(self, run: _Run, stop: int, now_ns: int) -> list[Results]:
         if stop <= run.next:
             return []
         gap: Event = {"event": "gap", "start": run.next, "count": stop - run.next}

@@ -9,6 +9,7 @@ from coilscan.kernels.assessment import RollingScore, Score, ideal_edges
 from coilscan.kernels.assessment.settings import Scoring
 from coilscan.kernels.description.limits import Limit
 from coilscan.stream.config import build, build_limits
+from coilscan.stream.text import counted
 from coilscan.stream.wire.messages import Change, CoilEnd, CoilStart, Event, Results
 
 NO_MARKS = "no expert has marked this coil, and the plant reported no change"
@@ -95,7 +96,7 @@ class Tally:
                 "scans": end.scans,
                 "lost": self.lost,
                 "complete": end.complete and not self.lost,
-                "reason": end.reason or (f"{self.lost:,} scans were lost" if self.lost else None),
+                "reason": end.reason or (f"{counted(self.lost, 'scan')} lost" if self.lost else None),
                 "interrupted": end.interrupted,
                 "ssr": final["ssr"],
             },

@@ -41,13 +41,23 @@ def detect(coil: Coil, settings: Settings) -> Detection:
     scans, width = coil.samples.shape
     segmenter = Segmenter(width, **sample_keywords(coil), **asdict(settings))
     events: list[Any] = []
-    gaps, changes, start = [], [], 0
+    gaps: list[tuple[int, int]] = []
+    changes, start = [], 0
+
+    def push(start: int, stop: int) -> list[Edge]:
+        return segmenter.push(
+            coil.samples[start:stop], None if coil.distance is None else coil.distance[start:stop]
+        )
+
     # Where the feeding pauses: (scan, how many are lost from there), with 0 for a change.
     pauses = sorted([*coil.gaps, *((scan, 0) for scan in coil.changes if scan <= scans)])
     for stop, lost in [*pauses, (scans, None)]:
+        if start < stop and settings.step and gaps and sum(coil.gaps[len(gaps) - 1]) == start:
+            # How many steps a gap covers shows only in the distance of the scan after it.
+            events += push(start, start + 1)
+            gaps[-1], start = (gaps[-1][0], segmenter.count - gaps[-1][0]), start + 1
         if start < stop:
-            distance = None if coil.distance is None else coil.distance[start:stop]
-            events += segmenter.push(coil.samples[start:stop], distance)
+            events += push(start, stop)
         if lost:
             before = segmenter.count
             events += segmenter.skip(lost)

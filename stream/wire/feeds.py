@@ -33,6 +33,7 @@ from coilscan.stream.wire.sockets import Socket, Sockets, dial
 log = logging.getLogger(__name__)
 
 _LAZY_BATCH_BYTES = 256 << 10
+_FAREWELL_MS = 1000
 _RECEIPT_BYTES = 256 << 10
 _CONNECTED = zmq.EVENT_HANDSHAKE_SUCCEEDED
 
@@ -91,7 +92,7 @@ class _Link(Input):
     def close(self, finished: bool) -> None:
         self._socket.disable_monitor()
         self._monitor.close(0)
-        self._socket.close(200 if finished else 0)
+        self._socket.close(_FAREWELL_MS if finished else 0)
 
     def _open(self) -> None:
         self._socket: Socket = self._new_socket()
@@ -144,7 +145,7 @@ class Feed(_Link):
         self._ended: dict[int, int] = {}
         """The end of each of those that has one."""
         self._unreceipted_bytes = 0
-        super().__init__(sockets, address, zmq.DEALER, sndhwm=8)
+        super().__init__(sockets, address, zmq.DEALER, sndhwm=64)
 
     def receive(self, ready: Any = None) -> list[Message]:
         if self.silent:
@@ -199,6 +200,7 @@ class Feed(_Link):
         if finished:
             self._cursor.finished = True
             self._cursor.health = None
+            self._socket.poll(_FAREWELL_MS, zmq.POLLOUT)  # this cursor is never sent again
             self.request()
         super().close(finished)
 

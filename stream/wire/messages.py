@@ -50,6 +50,8 @@ class CoilStart(Message, kw_only=True):
     """The lowest and highest sample that the scanner can report."""
     places: list[float] | None = None
     """Each pixel's place across the strip, ascending."""
+    headless: bool = False
+    """The strip was already in view, so the coil will end as incomplete."""
     first: Count = 0
     """Where a replay of part of the coil begins. The scans before it are not lost."""
     scans: Count | None = None
@@ -180,7 +182,7 @@ class Health(Struct, kw_only=True, omit_defaults=True):
     drops: int = 0
     """Connections that broke: the peer went away, or sent a message over the size limit."""
     refused: int = 0
-    """Coils that could not be read or processed."""
+    """Coils that could not be read, processed or recorded."""
     latency_p50_ms: float | None = None
     latency_p99_ms: float | None = None
     coil: str | None = None

@@ -7,10 +7,11 @@ A role that `run` starts only on demand also has:
 
     NEEDS_ALL                       the producers that must wait for it, of "source" and "scorer"
     plan(config, live)              None if it is not wanted, or else a `Plan`
+    failure(node)                   optional: why a node that has finished did not do its job, or None
 """
 
 import dataclasses
-import importlib.util
+import importlib
 from types import ModuleType
 from typing import Any, Protocol
 
@@ -19,9 +20,9 @@ from coilscan.stream.wire.addresses import SCORER_PORT, SEGMENTER_PORT, SOURCE_P
 from coilscan.stream.wire.options import Network
 
 ESSENTIAL = ("source", "segmenter", "scorer")
-OPTIONAL = tuple(
-    name for name in ("recorder", "outputs", "monitor") if importlib.util.find_spec(f"{__name__}.{name}")
-)
+OPTIONAL = ("recorder", "outputs", "monitor")
+FINISHED_BADLY = 3
+"""A supervised node's exit status when its job has failed, and a restart would not help."""
 
 
 class Runnable(Protocol):

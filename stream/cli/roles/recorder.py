@@ -11,6 +11,7 @@ from coilscan.stream.store.recordings.folder import prepare
 from coilscan.stream.store.recordings.options import DEFAULT_FOLDER, RecordOptions
 
 if TYPE_CHECKING:
+    from coilscan.stream.stages.node import Node
     from coilscan.stream.wire.sockets import Sockets
 
 GROUPS = (RecordOptions,)
@@ -38,6 +39,10 @@ def plan(config: Config, live: bool) -> Plan | None:
         # A replay with the line's own config file must not push the line's recordings out with copies.
         values |= {key: config.flags.get(key) for key in ("keep_days", "keep_gb")}
     return Plan(values, f"recording into {folder}")
+
+
+def failure(node: "Node") -> str | None:
+    return "not everything was recorded" if node.health.lost or node.health.refused else None
 
 
 def build(config: Config, sockets: "Sockets", words: Sequence[str]) -> Runnable:

@@ -82,7 +82,7 @@ def test_a_strip_that_is_there_at_start_up_is_kept_from_its_first_scan(floor, st
     coil, empty = view(scans, floor, strip, borders), view(40, floor)
     first, second = cut(coil, empty, coil, empty)
     assert first.times_ns.tolist() == [*range(scans)]
-    assert not first.end.complete and "already in view" in first.end.reason
+    assert first.start.headless and not second.start.headless
     assert second.end.complete and second.end.scans == scans
 
 

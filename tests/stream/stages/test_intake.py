@@ -65,6 +65,13 @@ def test_the_plant_cuts_a_welded_strip_without_losing_a_scan():
     assert [start.product for start in sent if type(start) is CoilStart] == [None, "DC04"]
 
 
+def test_of_a_strip_met_in_its_middle_only_the_first_coil_is_incomplete():
+    messages = coil_messages(IMAGE, headless=True)
+    messages.insert(5, Control(command="next"))
+    first, second = (end for _, _, end in coils(play(Intake("s"), messages)))
+    assert not first.complete and "head was not seen" in first.reason and second.complete
+
+
 def test_a_coil_announced_in_advance_names_only_the_next_one():
     messages = [message for passage in (1, 2, 3) for message in coil_messages(IMAGE, passage, coil="")]
     messages.insert(5, Control(command="next", coil="4712", wait=True))

@@ -6,14 +6,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coilscan.kernels import assess, consensus, segment
+from coilscan.kernels.settings import Settings
 from coilscan.simulators import SimOptions
 from coilscan.stream.config import Config
 from coilscan.stream.sources.coils import simulated_coils
-from coilscan.stream.sources.playback import all_at_once
+from coilscan.stream.sources.playback import all_at_once, coil_start
 from coilscan.stream.stages.chain import Chain
 from coilscan.stream.stages.scorer import ScorerStage
 from coilscan.stream.stages.segmenter import SegmenterStage
 from coilscan.stream.stages.sink import NodeAlarms, Once
+from coilscan.stream.store.coil import Coil
+from coilscan.stream.studies.detection import detect
 from coilscan.stream.wire.messages import Change, Health, Scans, Silence
 from support.commands import only
 from support.lines import outcome
@@ -87,6 +90,20 @@ def test_lost_scans_are_reported_and_their_ideal_edges_are_unseen():
     assert only("edge", events)[-1]["position"] == 700
     assert only("score", events)[-1]["unseen"] == 1
     assert (events[-1]["scans"], events[-1]["lost"], events[-1]["complete"]) == (1000, 300, False)
+
+
+def test_with_a_step_a_gap_hides_the_ideal_edges_of_its_metres_live_and_offline():
+    coil = Coil("c", IMAGE, distance=np.arange(1000) * 0.5, gaps=((200, 200),), marks={"a": [150, 350]})
+    events = events_of(all_at_once(coil, coil_start(coil)), step=1.0)
+    ((first, count),) = [gap["steps"] for gap in only("gap", events)]
+    assert (first, first + count) == pytest.approx((100, 200), abs=1)
+    assert only("score", events)[-1]["unseen"] == 1
+    assert detect(coil, Settings(**PAPER, step=1.0)).gaps == [(first, count)]
+
+
+def test_a_coil_without_distance_cannot_be_binned_and_says_so():
+    end = events_of(coil_messages(IMAGE), step=1.0)[-1]
+    assert end["event"] == "coil_end" and not end["complete"] and "distance" in end["reason"]
 
 
 @pytest.mark.parametrize(("marks", "source", "ssr"), [(None, "plant", 0.5), (MARKS, "experts", 1)])

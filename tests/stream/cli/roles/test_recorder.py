@@ -183,6 +183,15 @@ def test_a_full_disk_raises_an_alarm_and_the_line_goes_on(tmp_path):
     assert (read_recording(line.recorded(lambda summary: summary.complete)).coil.samples == SAMPLES).all()
 
 
+def test_a_replay_that_could_not_be_recorded_fails(tmp_path):
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, resource.RLIM_INFINITY))
+
+    arguments = "run", "sim", "--coils", 1, "--speed", "max", "--no-monitor", "--record", tmp_path
+    done = coilscan(*arguments, status=1, preexec_fn=fill_the_disk)
+    assert "ended after 10,000 scans" in done.stdout and "not everything was recorded" in done.stderr
+
+
 def test_a_replay_gives_the_live_events_unless_told_otherwise(tmp_path):
     (tmp_path / "line.toml").write_text(
         "length = 81\n[products.DC04]\nthreshold = 1.25\nmembership = 'pratt'\n"
