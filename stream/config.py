@@ -97,7 +97,7 @@ class Config:
         cls, path: Path | None, flags: Mapping[str, Any], all_keys: Callable[[], Mapping[str, Any]]
     ) -> "Config":
         if path is None:
-            return cls(flags)
+            return cls(flags, all_keys=all_keys)
         try:
             file = _typed(tomllib.loads(path.read_text("utf-8-sig")), all_keys(), path.absolute().parent)
             products = convert("products", file.get("products", {}), dict[str, dict[str, Any]])

@@ -4,7 +4,8 @@
   coilscan node segmenter
   coilscan node scorer --json
 
-Nodes start in any order and find each other at the addresses below. A node ends when its sources have.
+Nodes start in any order and find each other at the addresses below. All but a monitor end when their
+sources have.
 """
 
 import argparse

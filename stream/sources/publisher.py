@@ -66,7 +66,7 @@ class Publisher:
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
-        if error is None and self._coil:
+        if error is None and self._coil and self._thread.is_alive():
             self.end_coil()
         self.close(None if error is None and not self._inbox.live else 5.0)
 

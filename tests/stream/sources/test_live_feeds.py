@@ -183,6 +183,22 @@ def test_the_plant_names_coils_gives_the_speed_and_reports_changes(folder):
     assert line.matching("alarm", coil="4712", name="mean")
 
 
+def test_an_edited_config_takes_effect_at_the_next_coil(folder):
+    (folder / "line.toml").write_text("timeout = 30\nlength = 41")
+    with (
+        Publisher("tcp://127.0.0.1:0") as camera,
+        run(camera.address, folder, "--config", "line.toml") as line,
+    ):
+        camera.start_coil("before", width=8)
+        line.wait_for("coil_start")
+        (folder / "line.toml").write_text("timeout = 30\nlength = 61")
+        camera.start_coil("after", width=8)
+        line.wait_for("coil_start", count=2)
+        camera.close(0)
+    assert [start["settings"]["length"] for start in line.matching("coil_start")] == [41, 61]
+    assert not line.matching("alarm", name="config")
+
+
 @pytest.mark.parametrize(
     ("misuse", "cause"),
     [
