@@ -12,7 +12,7 @@ MAX_SAMPLES = 2**28
 MAX_TEXT_BYTES = 2**30
 MAX_LINES = 2**25
 MAX_CELLS = 2**25
-"""Of a table held cell by cell: a workbook, a transposed file, or one with cells of several lines."""
+"""Of a table held cell by cell: a workbook, a file with multi-line cells, or a quoted one to turn."""
 MAX_WORKBOOK_BYTES = 2**29
 """Unpacked."""
 MAX_MARKS_BYTES = 2**24
@@ -28,6 +28,12 @@ class ReadOptions:
     )
     header_rows: int | None = field(
         default=None, metadata={"help": "how many lines of a table come before the first scan"}
+    )
+    empty_rows: Literal["skip", "lost"] | None = field(
+        default=None,
+        metadata={
+            "help": "whether a table's empty rows are spacers, or lost scans that keep their positions"
+        },
     )
     separator: Literal["comma", "semicolon", "tab", "space", "bar"] | None = field(
         default=None, metadata={"help": "what stands between the cells of a text file"}

@@ -34,7 +34,8 @@ def _outcome(path, options):
 
 def read(path, **options):
     """Reads a file as a small one and as a large one is read. Both ways must agree, on a refusal too."""
-    small = _outcome(path, ReadOptions(**options))
+    with mock.patch.object(grid, "SMALL_BYTES", grid.LARGE_BYTES):
+        small = _outcome(path, ReadOptions(**options))
     with mock.patch.object(grid, "LARGE_BYTES", 0):
         large = _outcome(path, ReadOptions(**options))
     if isinstance(small, InputError) or isinstance(large, InputError):

@@ -8,7 +8,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterable
-from enum import Enum
+from enum import IntEnum
 from functools import lru_cache
 
 from coilscan.stream.errors import InputError
@@ -43,7 +43,7 @@ _FOR_FLOAT = {
 }
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     NUMBER = 1
     MISSING = 2
     TIME = 3

@@ -119,6 +119,8 @@ def _headings(grid: Grid, layout: Layout) -> list[str]:
             rows.append(["", *cells])  # as R writes it
         elif 2 * len(filled) >= layout.least_cells and layout.least_cells <= filled[-1] + 1 <= width:
             rows.append(cells + [""] * (width - len(cells)))
+    if not rows:
+        return [""] * width
     if layout.least_cells <= 2:
         rows = rows[-1:]  # a title cannot be told from a heading by its width
     return [" ".join(" ".join(row[at] for row in rows).split()) for at in range(width)]
@@ -213,10 +215,11 @@ def temperature_unit(text: str, *, terse: bool = False) -> str | None:
 def pixel_units(layout: Layout, columns: Columns) -> list[str | None]:
     """Each pixel's unit, from its heading or else from the titles."""
     headings = [columns.headings[at] for at in columns.pixels]
-    terse = {temperature_unit(heading, terse=True) for heading in headings}
+    terse = {temperature_unit(heading, terse=True) for heading in set(headings)}
     if len(terse) == 1 and None not in terse:
         return [*terse] * len(headings)
-    units = [temperature_unit(heading) for heading in headings]
+    unit_of = {heading: temperature_unit(heading) for heading in set(headings)}
+    units = [unit_of[heading] for heading in headings]
     if any(units):
         named = set(filter(None, units))
         return [*named] * len(units) if len(named) == 1 else units

@@ -7,6 +7,7 @@ the same Python that reads a small file, so both give the same values and the sa
 
 import itertools
 import re
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from coilscan.stream.store.tables.dialect import SEPARATORS, Row, choose_separat
 
 LARGE_BYTES = 2**20
 """A smaller file is read before numba could be imported."""
+SMALL_BYTES = 2**15
+"""From here on compiled code pays, in a process that has imported numba anyway."""
 _HEAD_BYTES = 2**14
 _BLOCK_BYTES = 2**18
 _PROBED_ROWS = 12
@@ -35,6 +38,10 @@ class Grid:
         raise NotImplementedError
 
     def __getitem__(self, index: int) -> Row:
+        raise NotImplementedError
+
+    def transposed(self) -> "Grid":
+        """Columns as rows. Titles, which span few columns, are left behind."""
         raise NotImplementedError
 
     def probe(self, start: int = 0, stop: int | None = None) -> list[Row]:
@@ -71,8 +78,7 @@ class CellGrid(Grid):
     def __getitem__(self, index: int) -> Row:
         return self.rows[index]
 
-    def transposed(self) -> "CellGrid":
-        """Columns as rows. Titles, which span few columns, are left behind."""
+    def transposed(self) -> Grid:
         lengths = [len(row.cells) for row in self.rows]
         filled = [len(row.cells) - row.cells.count("") for row in self.rows]
         widest = max(filled, default=0)
@@ -96,9 +102,9 @@ class RowSpansLinesError(Exception):
 
 
 class LineGrid(Grid):
-    def __init__(self, data: NDArray[np.uint8], encoding: str) -> None:
+    def __init__(self, data: NDArray[np.uint8], encoding: str, ending: int | None = None) -> None:
         self.data, self.encoding = data, encoding
-        ending = ord("\n" if ord("\n") in data[:_BLOCK_BYTES] else "\r")
+        ending = ending or ord("\n" if ord("\n") in data[:_BLOCK_BYTES] else "\r")
         starts, count = [np.zeros(1, np.int64)], 0
         for at in range(0, len(data), _BLOCK_BYTES):
             starts.append(np.flatnonzero(data[at : at + _BLOCK_BYTES] == ending) + (at + 1))
@@ -127,6 +133,16 @@ class LineGrid(Grid):
     def whole(self) -> CellGrid:
         return CellGrid(split_rows(self.text(), self.separator), self.separator)
 
+    def transposed(self) -> Grid:
+        from coilscan.stream.store.tables.turning import turned
+
+        data = turned(self.data, self.starts, self.separator)
+        if data is None:
+            return self.whole().transposed()
+        grid = LineGrid(data, self.encoding, ord("\n"))
+        grid.separator, grid.noun = self.separator, "column"
+        return grid
+
     def probe_lines(self) -> list[str]:
         """Chosen by their bytes, so that long lines of readings outweigh titles."""
         spots = np.linspace(0, max(len(self.data) - 1, 0), _PROBED_ROWS)
@@ -152,7 +168,8 @@ def open_text(path: Path, options: ReadOptions) -> Grid:
         and not any('"' in s for s in grid.probe_lines()[1:])
     ):
         return CellGrid(map(_rejoined, grid.whole().rows))
-    return grid if len(data) >= LARGE_BYTES and not options.transpose else grid.whole()
+    large = len(data) >= LARGE_BYTES or (len(data) >= SMALL_BYTES and "numba" in sys.modules)
+    return grid if large else grid.whole()
 
 
 def _rejoined(row: Row) -> Row:

@@ -12,6 +12,7 @@ import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from coilscan.stream.errors import InputError
 from coilscan.stream.store.options import MAX_PIXELS, check_shape
@@ -21,6 +22,7 @@ from coilscan.stream.store.tables.grid import Grid, has_cells
 
 _SUMMARY = re.compile(r"(?i)\W*(total|sum|summe|mean|average|avg|mittel|median|min|max|std|count)\w*\W*")
 _MISTYPED = re.compile(r"[-+]?\d[\d.,]*\S?[\d.,]*")
+_HALVES = re.compile(r"-?\d{1,20},\d{1,20}", re.ASCII)
 _OUR_HEADING = re.compile(r"pixel \d+ \[C\]")
 """As `write_csv` ends its one line of headings."""
 _UNLIKE_DEGREES = 20
@@ -54,8 +56,14 @@ def find_layout(grid: Grid, header_rows: int | None) -> Layout:
         stop -= 1
     # Look again without the titles, which in a short table may have outvoted the scans.
     kinds, probe = _shape(grid, grid.probe(start, stop))
-    used = [at + 1 for row in probe for at, cell in enumerate(row.cells) if cell.strip()]
-    least_cells = max(at for at in used if kinds[at - 1] is not Kind.TEXT)
+    least_cells = next(
+        (
+            at + 1
+            for at in reversed(range(len(kinds)))
+            if kinds[at] is not Kind.TEXT and any(row.cells[at].strip() for row in probe)
+        ),
+        1,
+    )
     above, below = (
         list(filter(has_cells, map(grid.__getitem__, span)))
         for span in (range(start), range(stop, len(grid)))
@@ -89,6 +97,7 @@ def _shape(grid: Grid, rows: list[Row]) -> tuple[list[Kind], list[Row]]:
     ]
 
 
+@lru_cache(maxsize=256)
 def _column_kind(kinds: tuple[Kind, ...]) -> Kind:
     numbers, times, texts = kinds.count(Kind.NUMBER), kinds.count(Kind.TIME), kinds.count(Kind.TEXT)
     if times > numbers:
@@ -117,9 +126,9 @@ def _is_margin(row: Row, kinds: Sequence[Kind]) -> bool:
         return False
     if _SUMMARY.fullmatch(row.cells[0]) and kinds[0] is not Kind.TEXT:
         return True
-    pairs = list(zip(kinds, found, strict=False))
-    words = sum(column is Kind.NUMBER and cell in (Kind.TEXT, Kind.TIME) for column, cell in pairs)
-    numbers = pairs.count((Kind.NUMBER, Kind.NUMBER))
+    pairs = Counter(zip(kinds, found, strict=False))
+    words = pairs[Kind.NUMBER, Kind.TEXT] + pairs[Kind.NUMBER, Kind.TIME]
+    numbers = pairs[Kind.NUMBER, Kind.NUMBER]
     if (Kind.TIME, Kind.TIME) in pairs:
         return not numbers and not any(map(str.strip, row.cells[1:])) and len(found) < len(kinds)
     if (Kind.TIME, Kind.TEXT) in pairs or (Kind.TIME in kinds and Kind.NUMBER not in found):
@@ -163,8 +172,10 @@ def _is_numeric_heading(grid: Grid, index: int, kinds: Sequence[Kind]) -> bool:
     labelled = bool(columns) and columns[0] > 0 and kinds[0] is not Kind.MISSING
     if labelled and kind_of(row.cells[0]) is Kind.TIME:
         return False
+    if len(columns) > 4 and not _step([rough_value(row.cells[at]) for at in columns[:4]], 0.25):
+        return False  # as nearly every scan shows at once
     names = [rough_value(row.cells[at]) for at in columns]
-    counts = bool(names) and names[0] in (0, 1) and _step(names) == 1
+    counts = names == [0] or (bool(names) and names[0] in (0, 1) and _step(names) == 1)
     if not (counts or (len(names) >= 3 and _step(names))):
         return False
     later = (grid[at].cells for at in range(index + 1, min(index + 20, len(grid))))
@@ -176,6 +187,8 @@ def _is_numeric_heading(grid: Grid, index: int, kinds: Sequence[Kind]) -> bool:
     unlike = not apart or statistics.median(apart) > _UNLIKE_DEGREES
     if counts and all(row.cells[at].strip().isdigit() for at in columns):
         decimals = not all(cells[at].strip().isdigit() for at in columns)
+        if len(names) == 1:  # as pandas heads one column
+            return not row.cells[0].strip() if labelled else len(kinds) == 1 and unlike and decimals
         return unlike or labelled or (len(names) >= 3 and decimals) or (len(names) >= 8 and not _step(values))
     if unlike and labelled and kinds[0] is not Kind.TEXT:
         return True
@@ -187,11 +200,11 @@ def _is_numeric_heading(grid: Grid, index: int, kinds: Sequence[Kind]) -> bool:
     return False
 
 
-def _step(values: list[float]) -> float:
+def _step(values: list[float], tolerance: float = 0.1) -> float:
     """The even step between the values, to rounding, or 0."""
     steps = [after - before for before, after in itertools.pairwise(values)]
     mean = sum(steps) / len(steps) if steps else 0
-    return mean if all(abs(step - mean) <= abs(mean) / 10 for step in steps) else 0
+    return mean if all(abs(step - mean) <= abs(mean) * tolerance for step in steps) else 0
 
 
 def refuse_comma_twice(grid: Grid, layout: Layout, columns: Sequence[int]) -> None:
@@ -202,9 +215,13 @@ def refuse_comma_twice(grid: Grid, layout: Layout, columns: Sequence[int]) -> No
     columns = columns[len(columns) % 2 :]
     first = grid[layout.start]
     probe = [first, *layout.probe] if len(first.cells) == len(layout.kinds) else layout.probe
-    rows = [[row.cells[at].strip() for at in columns] for row in probe]
-    pairs = [pair for row in rows for pair in zip(row[::2], row[1::2], strict=True) if any(pair)]
-    if not pairs or not all(re.fullmatch(r"-?\d{1,20},\d{1,20}", ",".join(pair), re.ASCII) for pair in pairs):
+    cells = (row.cells[at].strip() for row in probe for at in columns)
+    pairs = []
+    for pair in filter(any, zip(cells, cells, strict=True)):
+        if not _HALVES.fullmatch(",".join(pair)):
+            return
+        pairs.append(pair)
+    if not pairs:
         return
     wholes, decimals = ([int(pair[half]) for pair in pairs] for half in (0, 1))
     # The next whole is the next pixel's, or with one pixel the next probed scan's.

@@ -15,8 +15,8 @@ from coilscan.stream.store.readings import blank_dead_pixels, blank_table, table
 from coilscan.stream.store.tables.cells import MARKS, Kind, NotANumberError, Numbers, choose_mark, kind_of
 from coilscan.stream.store.tables.columns import Columns, choose_columns, first_column_counts, pixel_units
 from coilscan.stream.store.tables.dialect import Row
+from coilscan.stream.store.tables.empty_rows import empty_rows, refuse_doubt, spread
 from coilscan.stream.store.tables.grid import (
-    CellGrid,
     Grid,
     LineGrid,
     RowSpansLinesError,
@@ -38,7 +38,7 @@ def read_text(path: Path, options: ReadOptions) -> Coil:
 
 
 def read_grid(grid: Grid, coil_id: str, options: ReadOptions) -> Coil:
-    if options.transpose and isinstance(grid, CellGrid):
+    if options.transpose:
         grid = grid.transposed()
     layout = find_layout(grid, options.header_rows)
     columns = choose_columns(grid, layout, options.columns)
@@ -55,7 +55,22 @@ def read_grid(grid: Grid, coil_id: str, options: ReadOptions) -> Coil:
     if not headed and options.columns is None and first_column_counts(samples):
         samples, pixels = samples[:, 1:], pixels[1:]
     times = None if body.time_column is None else parse_times(body.times)
-    notes = _margin_notes(grid, layout, body.skipped)
+    columns = replace(columns, pixels=pixels)
+    lost = body.skipped[:0]
+    if options.empty_rows == "lost":
+        lost = empty_rows(grid, layout, body.skipped, bare=True)
+    elif options.empty_rows is None:
+        empty = empty_rows(grid, layout, body.skipped, bare=False)
+        refuse_doubt(grid, layout, columns, body.scans, empty, distance)
+    notes = _margin_notes(grid, layout, np.setdiff1d(body.skipped, lost, assume_unique=True))
+    if len(lost):
+        check_shape(len(samples) + len(lost), len(pixels))
+        rows = np.union1d(body.scans, lost)
+        is_scan = np.isin(rows, body.scans)
+        samples, distance = spread(samples, is_scan), None if distance is None else spread(distance, is_scan)
+        # A lost scan gets the time of the scan before it.
+        times = None if times is None else times[np.maximum(np.cumsum(is_scan) - 1, 0)]
+        notes.append(f"{counted(len(lost), 'empty ' + grid.noun)} kept as lost scans")
     if times is not None and times[-1] < times[0] and np.all(times[1:] <= times[:-1]):
         samples, times, distance = (
             samples[::-1],
@@ -67,12 +82,12 @@ def read_grid(grid: Grid, coil_id: str, options: ReadOptions) -> Coil:
         times = None
     if distance is not None and not _only_rises(distance[np.isfinite(distance)]):
         distance = None
-    notes += _column_notes(layout, replace(columns, pixels=pixels), body.time_column, times, distance)
+    notes += _column_notes(layout, columns, body.time_column, times, distance)
 
     samples = np.ascontiguousarray(samples)
     notes += blank_table(samples, options.no_reading)
     coil = blank_dead_pixels(Coil(coil_id, samples, distance=distance, times_ns=times), options)
-    named = pixel_units(layout, replace(columns, pixels=pixels))
+    named = pixel_units(layout, columns)
     notes += table_to_celsius(samples, named, body.numbers.units, options.units)
     return replace(coil, notes=(*notes, *coil.notes))
 
@@ -107,8 +122,10 @@ class _Body:
             self._read_plain_lines(grid, pending)
         for index in np.flatnonzero(pending).tolist():
             pending[index] = not self._read_row(index, grid[layout.start + index])
-        self.skipped = int(pending.sum())
-        if self.skipped:
+        self.scans = layout.start + np.flatnonzero(~pending)
+        self.skipped = layout.start + np.flatnonzero(pending)
+        """Like `scans`, as rows of the grid."""
+        if len(self.skipped):
             self.values, self.times = self.values[~pending], self.times[~pending]
         check_shape(len(self.values), len(columns.pixels))
 
@@ -178,12 +195,14 @@ class _Body:
                 raise InputError(f"{self.grid.place(row, at)}: {error}{hint}") from None
 
 
-def _margin_notes(grid: Grid, layout: Layout, skipped: int) -> list[str]:
+def _margin_notes(grid: Grid, layout: Layout, skipped: NDArray[np.int64]) -> list[str]:
     notes = []
     if layout.above:
         notes.append(f"scans start on {grid.place(grid[layout.start])}")
-    if skipped:
-        notes.append(f"{counted(skipped, 'empty or comment ' + grid.noun)} left out")
+    if len(skipped):
+        count, first = counted(len(skipped), f"empty or comment {grid.noun}"), grid[int(skipped[0])]
+        hint = "" if has_cells(first) else ", see --empty-rows"
+        notes.append(f"{count} left out (from {grid.place(first)}{hint})")
     if layout.below:
         text = excerpt(" ".join(layout.below[0].cells).strip(), 24)
         notes.append(f"footer from {grid.place(layout.below[0])} ({text}) left out")

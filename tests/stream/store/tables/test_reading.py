@@ -144,6 +144,13 @@ def test_data_that_looks_like_something_else_is_kept(tmp_path, case):
     same(read(save(tmp_path, table(KEPT[case]))).celsius(), KEPT[case])
 
 
+def test_the_heading_that_pandas_gives_one_column_is_no_scan(tmp_path):
+    column = PLAIN[:, :1]
+    same(read(save(tmp_path, "0\n" + table(column))).celsius(), column)
+    numbered = "".join(f"{scan},{value}\n" for scan, value in enumerate(column[:, 0]))
+    same(read(save(tmp_path, ",0\n" + numbered)).celsius(), column)
+
+
 def replaced(line, text):
     return "\n".join([*LINES[: line - 1], text, *LINES[line:]])
 
