@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,7 +22,10 @@ from coilscan.stream.text import excerpt, listed
 _FILLED_CELL = re.compile(
     rb""" r=["']([A-Za-z]*)(\d+)["'][^<>]{0,200}(?<!/)>(?!<(?:\w+:)?c r=|</(?:\w+:)?row)"""
 )
+# From column AAA or row 40,000 on. The rectangle before those is within the limit on cells.
+_FAR_CELL = re.compile(rb""" r=["'][A-Za-z]{0,2}+(?:[A-Za-z]|\d{6}|[4-9]\d{4})""")
 _BLOCK_BYTES = 2**20
+_REMEMBERED_CELLS = 2**16
 _NOTES_SHARE = 0.05
 """A sheet with fewer numbers than this share of the fullest sheet's holds notes, not a second coil."""
 
@@ -51,15 +55,21 @@ def read_workbook(path: Path, options: ReadOptions) -> Coil:
 
 def _check_extent(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
     """The library allocates the whole rectangle around a sheet's cells, however few they are."""
+    if not any(map(_FAR_CELL.search, _overlapping_blocks(archive, member))):
+        return
     rows = columns = 0
+    for cells in map(_FILLED_CELL.findall, _overlapping_blocks(archive, member)):
+        rows = max([rows, *(int(digits[:12]) for digits in {digits for _, digits in cells})])
+        columns = max([columns, *map(_column_number, {letters for letters, _ in cells})])
+        check_cells(rows * max(columns, 1))
+
+
+def _overlapping_blocks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
     with archive.open(member) as file:
         text = b""
         while block := file.read(_BLOCK_BYTES):
             text = text[-256:] + block
-            cells = _FILLED_CELL.findall(text)
-            rows = max([rows, *(int(digits[:12]) for digits in {digits for _, digits in cells})])
-            columns = max([columns, *map(_column_number, {letters for letters, _ in cells})])
-            check_cells(rows * max(columns, 1))
+            yield text
 
 
 def _column_number(letters: bytes) -> int:
@@ -68,9 +78,19 @@ def _column_number(letters: bytes) -> int:
 
 def _grid(book: CalamineWorkbook, name: str) -> CellGrid:
     rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-    # str() of a float reads back as the same float, and that of a date is ISO 8601.
-    texts = ([str(cell).removesuffix(".0") for cell in row] for row in rows)
-    return CellGrid((Row(line, cells) for line, cells in enumerate(texts, 1)), noun="row")
+    text_of = _Texts().__getitem__
+    return CellGrid((Row(line, list(map(text_of, row))) for line, row in enumerate(rows, 1)), noun="row")
+
+
+class _Texts(dict[object, str]):
+    """Readings repeat, so most cells cost one look-up and share their text."""
+
+    def __missing__(self, cell: object) -> str:
+        # str() of a float reads back as the same float, and that of a date is ISO 8601.
+        text = str(cell).removesuffix(".0")
+        if len(self) < _REMEMBERED_CELLS and cell not in (0, 1):  # as keys, False and True are these too
+            self[cell] = text
+        return text
 
 
 def _estimate_numbers(grid: CellGrid) -> float:
