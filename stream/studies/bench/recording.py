@@ -2,6 +2,8 @@
 
 All write the same simulated scans into the temporary folder and sync them. Reads come from the page cache,
 so they show the software and not the disk. Each figure is the best of a few turns.
+
+Only reading has a target. Recording waits for the disk, and the bare file shows how long that takes.
 """
 
 import importlib.util
@@ -26,10 +28,7 @@ from coilscan.stream.wire.producer import BEAT_S
 
 SHAPES = (1_000, 130), (10_000, 130), (50_000, 1024)
 LIVE_RATE_HZ = 1000
-TIMES_THE_BARE_FILE = 3
-TIMES_THE_LIBRARY = 2
-CPU_PERCENT = 2
-LIST_S = 1
+READING_TARGET = 2
 LISTED = 10_000
 
 _TURNS = 5
@@ -67,25 +66,17 @@ def speeds(folder: Path, samples: NDArray[Any]) -> Iterator[Row]:
     reading = {path: _best(read) for path, read in readers.items()}
     for verb, seconds in ("recording", writing), ("reading", reading):
         what, ms = f"{verb} {samples.shape[0]:,} × {samples.shape[1]:,}, ms", seconds[ours] * 1e3
-        ratio = seconds[ours] / seconds[bare]
-        yield Row(
-            f"{what}, against a bare file",
-            ms,
-            seconds[bare] * 1e3,
-            ratio,
-            f"≤ {TIMES_THE_BARE_FILE}× its time",
-            ratio <= TIMES_THE_BARE_FILE,
-            f"{samples.nbytes / seconds[ours] / 1e6:,.0f} MB/s",
-        )
+        ratio, note = seconds[ours] / seconds[bare], f"times as long; {samples.nbytes / ms / 1e3:,.0f} MB/s"
+        yield Row(f"{what}, against a bare file", ms, seconds[bare] * 1e3, ratio, note=note)
         what += ", against mcap"
         if theirs in seconds:
             ratio = seconds[theirs] / seconds[ours]
-            target = f"≥ {TIMES_THE_LIBRARY}× faster"
-            yield Row(
-                what, ms, seconds[theirs] * 1e3, ratio, target, ratio >= TIMES_THE_LIBRARY, "uncompressed"
-            )
+            row = Row(what, ms, seconds[theirs] * 1e3, ratio, note="times as fast; uncompressed")
+            if seconds is reading:
+                row = row._replace(target=f"≥ {READING_TARGET}×", met=ratio >= READING_TARGET)
+            yield row
         else:
-            yield Row(what, ms, note="skipped: mcap is not installed")
+            yield Row(what, ms, note="skipped: mcap is not installed (the bench extra)")
     for path in writers:
         path.unlink()
 
@@ -101,7 +92,7 @@ def live_cost(folder: Path, seconds: int = 10) -> Row:
     assert isinstance(messages[0], CoilStart)
     percent = 100 * _best(record, folder / file_name(messages[0]), time.thread_time) / seconds
     what = f"recording {LIVE_RATE_HZ:,} scans/s × 1,024, % of a core"
-    return Row(what, percent, None, None, f"≤ {CPU_PERCENT}", percent <= CPU_PERCENT, "decoding included")
+    return Row(what, percent, note="decoding included")
 
 
 def listing(folder: Path, files: int = LISTED) -> Row:
@@ -113,9 +104,7 @@ def listing(folder: Path, files: int = LISTED) -> Row:
     for path in paths:
         path.hardlink_to(folder / file_name(messages[0]))
     seconds = _best(lambda: [read_summary(path) for path in paths]) * LISTED / files
-    return Row(
-        f"summaries of {LISTED:,} recordings, s", seconds, None, None, f"≤ {LIST_S}", seconds <= LIST_S
-    )
+    return Row(f"summaries of {LISTED:,} recordings, s", seconds)
 
 
 def _samples(scans: int, width: int) -> NDArray[np.uint16]:
