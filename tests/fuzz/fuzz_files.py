@@ -17,7 +17,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 # Imported first, since numba cannot compile instrumented code.
-from coilscan.stream.store.tables import digits  # noqa: F401
+from coilscan.stream.store.tables import digits, turning  # noqa: F401
 
 with atheris.instrument_imports(include=["coilscan.stream"]):
     from coilscan.stream.errors import InputError
@@ -29,6 +29,7 @@ with atheris.instrument_imports(include=["coilscan.stream"]):
     from support.files import FILES, PLAIN, read, save
 
 OPTIONS = [{}, {}, {}, {}, {"transpose": True}, {"decimal": "comma"}, {"columns": "2-"}, {"header_rows": 1}]
+OPTIONS.append({"empty_rows": "lost"})
 SHEET = "xl/worksheets/sheet1.xml"
 
 

@@ -62,8 +62,13 @@ def refuse_doubt(
     places, runs = places[places > 0], runs[places > 0]
     if _recur(places, len(scans)):
         return
-    if distance is not None and len(steps := abs(np.diff(distance))) and np.isfinite(steps).all():
-        cause = "the distance jumps there" if (steps[places - 1] > 1.5 * np.median(steps)).any() else None
+    steps = np.empty(0) if distance is None else abs(np.diff(distance))
+    measured = len(steps) > 0 and np.isfinite(steps).all()
+    cause: str | None
+    if measured and (steps[places - 1] > 1.5 * np.median(steps)).any():
+        cause = "the distance jumps there"
+    elif measured and empty[0] > scans[0]:
+        cause = None
     elif runs.max(initial=0) > _MOST_SPACERS:
         cause = f"{runs.max():,} come together"
     else:

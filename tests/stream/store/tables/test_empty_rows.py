@@ -62,6 +62,17 @@ def test_a_distance_tells_a_spacer_from_a_lost_scan(tmp_path):
     path = save(tmp_path, head + table(values[:30]) + ",,,,,,,,\n" + table(values[31:]))
     assert refused(path).startswith("line 32 is empty") and "the distance jumps" in refused(path)
     same(read(path, empty_rows="lost").distance, losing(values, [30])[:, 0])
+    # It cannot show what was lost before the first scan.
+    assert "--empty-rows" in refused(save(tmp_path, head + ",,,,,,,,\n" + table(values[1:])))
+
+
+def test_a_workbooks_empty_rows(tmp_path):
+    values, path = losing(UNROUNDED.round(6), [30]), tmp_path / "coil.xlsx"
+    pandas.DataFrame(values, columns=ZONES).to_excel(path, index=False)
+    same(read(path).celsius(), np.delete(values, 30, axis=0))
+    pandas.DataFrame(values).to_excel(path, index=False)
+    assert refused(path).startswith("row 32 is empty")
+    same(read(path, empty_rows="lost").celsius(), values)
 
 
 def test_lost_scans_get_times_that_never_run_backwards(tmp_path):
