@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from coilscan.kernels import Segmenter
 from coilscan.kernels.description.binning import bin_scans
 from coilscan.kernels.description.limits import Limit
+from coilscan.kernels.operators.pixel_gradients import pixel_gradients
 from coilscan.kernels.settings import Settings
 from coilscan.stream.store.coil import Coil
 from coilscan.stream.store.thermal import Map, keep_extremes
@@ -85,20 +86,12 @@ def gradient_map(trace: Trace, length: int, along: int, across: int) -> Map:
 def _gradients(trace: Trace, half: int, multiple: int) -> Iterator[Map]:
     scans, width = trace.coil.samples.shape
     rows = multiple * (max(_BLOCK_SAMPLES // width, 4 * half) // multiple + 1)
-    pixels = np.arange(width)
     for start in range(0, scans, rows):
         stop = min(start + rows, scans)
         gradient = np.full((stop - start, width), np.nan)
         low, high = max(start - half, 0), min(stop + half, scans)
         if high - low > 2 * half:
-            values = trace.coil.celsius(low, high)
-            left, right = trace.left[low:high, None], trace.right[low:high, None]
-            unread = np.isnan(values) | (pixels < left) | (pixels + 1 > right)
-            values[unread] = 0
-            sums, counts = np.zeros((2, high - low + 1, width))
-            np.cumsum(values, axis=0, out=sums[1:])
-            np.cumsum(~unread, axis=0, out=counts[1:])
-            with np.errstate(invalid="ignore", divide="ignore"):
-                means = (sums[half:] - sums[:-half]) / (counts[half:] - counts[:-half])
-            gradient[low + half - start : high - half - start] = means[half + 1 :] - means[: -half - 1]
+            values = np.ascontiguousarray(trace.coil.celsius(low, high))
+            fitting = gradient[low + half - start : high - half - start]
+            pixel_gradients(values, trace.left[low:high], trace.right[low:high], half, fitting)
         yield gradient
