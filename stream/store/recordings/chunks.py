@@ -7,12 +7,12 @@ believed beyond the file's own length, and nothing is ever decompressed.
 
 import os
 import struct
-import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from zlib_ng.zlib_ng import crc32  # several times as fast as zlib's
 
 from coilscan.stream.store.recordings import framing
 from coilscan.stream.store.recordings.framing import CHUNK_HEAD, MESSAGE_HEAD, Channel, Frame
@@ -51,7 +51,7 @@ class Block(NamedTuple):
         missing_bytes, crc = -os.preadv(file, arrays, self.at), self.head_crc  # type: ignore[arg-type]
         for array in arrays:
             missing_bytes += array.nbytes
-            crc = zlib.crc32(array.data, crc)
+            crc = crc32(array.data, crc)
         if missing_bytes or crc != self.crc:
             raise Damage(_BAD_CHECKSUM)
 
@@ -84,7 +84,7 @@ def pack_chunk(
         parts = [b"".join(parts)]
     crc = 0
     for part in parts:
-        crc = zlib.crc32(part, crc)
+        crc = crc32(part, crc)
     frame = Frame(offset, channel, time_ns, sum(sizes) + MESSAGE_HEAD.size * len(sizes), len(sizes))
     head, index = framing.chunk_head(time_ns, frame.size, crc), framing.message_index(channel, time_ns, sizes)
     return frame, [head, *parts, index]
@@ -113,7 +113,7 @@ def read_chunk(
             raise Damage(_BAD_FRAME)
     else:
         records = os.pread(file, size, offset + CHUNK_HEAD.size)
-        if zlib.crc32(records) != crc:
+        if crc32(records) != crc:
             raise Damage(_BAD_CHECKSUM)
         content = _messages(records, channel, sequence, time_ns)
         sizes = [len(message) for message in content]
@@ -130,7 +130,7 @@ def _block(head: bytes, offset: int, crc: int) -> tuple[Block, int]:
     dtype = _SAMPLE_TYPES.get(code)
     if dtype is None or has_distance > 1 or not count:
         raise Damage(_BAD_FRAME)
-    head_crc = zlib.crc32(head[CHUNK_HEAD.size :])
+    head_crc = crc32(head[CHUNK_HEAD.size :])
     block = Block(first, first + count, width, dtype, has_distance, offset + _ARRAYS_AT, head_crc, crc)
     return block, _BLOCK_HEAD.size + _array_bytes(count, width, dtype, has_distance)
 

@@ -7,10 +7,11 @@ are packed here. The reader checks a frame by packing it again, which leaves no 
 
 import enum
 import struct
-import zlib
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
+
+from zlib_ng.zlib_ng import crc32
 
 FORMAT_VERSION = 1
 MAGIC = b"\x89MCAP0\r\n"
@@ -132,7 +133,7 @@ def ending(frames: Sequence[Frame]) -> bytes:
     )
     footer = _FOOTER_HEAD.pack(_FOOTER, 20, frames[-1].stop + len(data_end), 0)
     index = b"".join([_CHANNELS, statistics, *entries, footer])
-    return data_end + index + struct.pack("<I", zlib.crc32(index)) + MAGIC
+    return data_end + index + struct.pack("<I", crc32(index)) + MAGIC
 
 
 def last_chunk_at(tail: bytes) -> int | None:
