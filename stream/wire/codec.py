@@ -5,6 +5,7 @@ binary bodies, and all else is JSON, so that another program needs only `struct`
 """
 
 import struct
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -43,6 +44,8 @@ SAMPLE_TYPES: dict[int, np.dtype[Any]] = {
 _HEADER = struct.Struct("<2sBBIQQ")  # magic, version, kind, bytes of body, number, passage
 _SCANS = struct.Struct("<QIHBB")  # first, count, width, sample type, flags
 _RESULTS = struct.Struct("<QQdqII")  # first, stop, watermark, received_ns, bytes of due_ns, bytes of trace
+_HEADER_BYTES, _SCANS_BYTES, _RESULTS_BYTES = _HEADER.size, _SCANS.size, _RESULTS.size
+_TRACE_ROW_BYTES = 8 * len(TRACE_COLUMNS)
 _HAS_DISTANCE, _HAS_DUE = 1, 2
 _SCANS_KIND, _RESULTS_KIND = 2, 6
 _JSON_KINDS: dict[type[Message], int] = {
@@ -57,7 +60,7 @@ _JSON_KINDS: dict[type[Message], int] = {
 }
 _SAMPLE_CODES = {dtype: code for code, dtype in SAMPLE_TYPES.items()}
 _INT64, _FLOAT64 = np.dtype("<i8"), np.dtype("<f8")
-_decoders = {kind: msgspec.json.Decoder(shape) for shape, kind in _JSON_KINDS.items()}
+_view: Callable[..., NDArray[Any]] = np.ndarray
 _events_decoder = msgspec.json.Decoder(list[tuple[float, Event]])
 _to_json = msgspec.json.Encoder().encode
 
@@ -79,7 +82,7 @@ def encode(message: Message, number: int = 0) -> bytes:
         kind, body = _RESULTS_KIND, _results_body(message)
     else:
         kind, body = _JSON_KINDS[type(message)], _to_json(msgspec.structs.replace(message, passage=0))
-    if _HEADER.size + len(body) > MAX_MESSAGE_BYTES:
+    if _HEADER_BYTES + len(body) > MAX_MESSAGE_BYTES:
         raise WireError(f"a message of {len(body):,} bytes is over the limit of {MAX_MESSAGE_BYTES:,}")
     return _HEADER.pack(MAGIC, VERSION, kind, len(body), number, message.passage) + body
 
@@ -87,54 +90,45 @@ def encode(message: Message, number: int = 0) -> bytes:
 def decode(frame: bytes) -> list[tuple[int, Message]]:
     """Each record's number and message. Arrays are read-only."""
     records = []
-    start = 0
+    start, end = 0, len(frame)
     while True:
-        if len(frame) - start < _HEADER.size:
-            raise WireError(f"a message is cut short: {len(frame) - start} bytes cannot hold a header")
+        if end - start < _HEADER_BYTES:
+            raise WireError(f"a message is cut short: {end - start} bytes cannot hold a header")
         magic, version, kind, size, number, passage = _HEADER.unpack_from(frame, start)
         if magic != MAGIC:
             raise WireError(f"not a coilscan message: it starts with {magic!r}")
         if version != VERSION:
             raise WireError(f"a message has wire version {version}; this coilscan speaks {VERSION}")
-        start += _HEADER.size + size
-        if start > len(frame):
-            raise WireError(f"a message is cut short by {start - len(frame)} bytes")
-        # The copy leaves the arrays aligned, wherever the record lay in the frame.
-        records.append((number, _message(kind, passage, frame[start - size : start])))
-        if start == len(frame):
+        start += _HEADER_BYTES + size
+        if start > end:
+            raise WireError(f"a message is cut short by {start - end} bytes")
+        try:
+            # The copy leaves the arrays aligned, wherever the record lay in the frame.
+            message = _readers[kind](frame[start - size : start])
+        except (ValueError, KeyError, msgspec.DecodeError, struct.error, RecursionError) as error:
+            cause = error if kind in _readers else "no such kind"
+            raise WireError(f"a message of kind {kind} is malformed: {cause}") from None
+        message.passage = passage
+        records.append((number, message))
+        if start == end:
             return records
 
 
-def _message(kind: int, passage: int, body: bytes) -> Message:
-    try:
-        if kind == _SCANS_KIND:
-            return _scans(passage, body)
-        if kind == _RESULTS_KIND:
-            return _results(passage, body)
-        if kind not in _decoders:
-            raise ValueError("no such kind")
-        message: Message = _decoders[kind].decode(body)
-    except (ValueError, msgspec.DecodeError, struct.error, RecursionError) as error:
-        raise WireError(f"a message of kind {kind} is malformed: {error}") from None
-    message.passage = passage
-    return message
-
-
 def _scans_body(scans: Scans) -> bytes:
-    count, width = scans.samples.shape
-    flags = 0
-    arrays: list[Any] = [scans.times_ns]
-    if scans.distance is not None:
-        flags |= _HAS_DISTANCE
-        arrays.append(scans.distance)
-    if scans.due_ns is not None:
-        flags |= _HAS_DUE
-        arrays.append(scans.due_ns)
-    head = _SCANS.pack(scans.first, count, width, _SAMPLE_CODES[scans.samples.dtype], flags)
-    return b"".join([head, *[array.tobytes() for array in arrays], scans.samples.tobytes()])
+    samples, distance, due_ns = scans.samples, scans.distance, scans.due_ns
+    flags = (distance is not None) * _HAS_DISTANCE | (due_ns is not None) * _HAS_DUE
+    return b"".join(
+        (
+            _SCANS.pack(scans.first, *samples.shape, _SAMPLE_CODES[samples.dtype], flags),
+            scans.times_ns.tobytes(),
+            b"" if distance is None else distance.tobytes(),
+            b"" if due_ns is None else due_ns.tobytes(),
+            samples.tobytes(),
+        )
+    )
 
 
-def _scans(passage: int, body: bytes) -> Scans:
+def _scans(body: bytes) -> Scans:
     first, count, width, code, flags = _SCANS.unpack_from(body)
     dtype = SAMPLE_TYPES.get(code)
     if dtype is None or flags > _HAS_DISTANCE | _HAS_DUE:
@@ -142,18 +136,15 @@ def _scans(passage: int, body: bytes) -> Scans:
     if not (count and 0 < width <= MAX_PIXELS and first + count <= MAX_SCANS):
         raise ValueError(f"{count} scans of {width} pixels from index {first} are out of range")
     column = 8 * count
-    samples_at = _SCANS.size + column * (1 + flags.bit_count())
+    samples_at = _SCANS_BYTES + column * (1 + flags.bit_count())
     if len(body) != samples_at + count * width * dtype.itemsize:
         raise ValueError(f"{len(body)} bytes are not {count} scans of {width} {dtype.name} pixels")
     return Scans(
-        passage=passage,
         first=first,
-        samples=np.ndarray((count, width), dtype, body, samples_at),
-        times_ns=np.frombuffer(body, _INT64, count, _SCANS.size),
-        distance=np.frombuffer(body, _FLOAT64, count, _SCANS.size + column)
-        if flags & _HAS_DISTANCE
-        else None,
-        due_ns=np.frombuffer(body, _INT64, count, samples_at - column) if flags & _HAS_DUE else None,
+        samples=_view((count, width), dtype, body, samples_at),
+        times_ns=_view(count, _INT64, body, _SCANS_BYTES),
+        distance=_view(count, _FLOAT64, body, _SCANS_BYTES + column) if flags & _HAS_DISTANCE else None,
+        due_ns=_view(count, _INT64, body, samples_at - column) if flags & _HAS_DUE else None,
     )
 
 
@@ -165,19 +156,25 @@ def _results_body(results: Results) -> bytes:
     return b"".join((head, due, trace, _to_json(results.events) if results.events else b""))
 
 
-def _results(passage: int, body: bytes) -> Results:
+def _results(body: bytes) -> Results:
     first, stop, watermark, received_ns, due_bytes, trace_bytes = _RESULTS.unpack_from(body)
-    trace_at = _RESULTS.size + due_bytes
+    trace_at = _RESULTS_BYTES + due_bytes
     events_at = trace_at + trace_bytes
-    if events_at > len(body) or due_bytes % 8 or trace_bytes % (8 * len(TRACE_COLUMNS)):
+    if events_at > len(body) or due_bytes % 8 or trace_bytes % _TRACE_ROW_BYTES:
         raise ValueError("its parts do not fit its size")
     return Results(
-        passage=passage,
         first=first,
         stop=stop,
         watermark=watermark,
         received_ns=received_ns,
-        due_ns=body[_RESULTS.size : trace_at],
+        due_ns=body[_RESULTS_BYTES:trace_at],
         trace=body[trace_at:events_at],
         events=_events_decoder.decode(body[events_at:]) if events_at < len(body) else [],
     )
+
+
+_readers: dict[int, Callable[[bytes], Message]] = {
+    _SCANS_KIND: _scans,
+    _RESULTS_KIND: _results,
+    **{kind: msgspec.json.Decoder(shape).decode for shape, kind in _JSON_KINDS.items()},
+}

@@ -7,7 +7,6 @@ them a late consumer knows exactly which scans it has lost.
 
 from bisect import bisect_right
 
-from coilscan.stream.wire.codec import encode
 from coilscan.stream.wire.messages import CoilEnd, CoilStart, Message
 
 _RECORD_OVERHEAD_BYTES = 100  # what Python spends on holding one
@@ -29,8 +28,8 @@ class Log:
         """Each finished coil's end, by its start, in the order in which they ended."""
         self._keep = 0
 
-    def append(self, message: Message) -> bytes:
-        record = encode(message, self.end)
+    def append(self, message: Message, record: bytes) -> None:
+        """`record` is the message, encoded with the number `end`."""
         if type(message) is CoilStart:
             self._running[message.passage] = self.end
         elif type(message) is CoilEnd and message.passage in self._running:
@@ -42,7 +41,6 @@ class Log:
             # Going a little further than we must makes evictions rare.
             first = bisect_right(self._offsets, self._offsets[-1] - self.limit_bytes * 15 // 16)
             self._evict(min(self.first + first, self.end - 1))
-        return record
 
     def bytes_from(self, number: int) -> int:
         """The size of the records from `number` to the end."""

@@ -101,10 +101,21 @@ class Producer:
         )
 
     def append(self, message: Message) -> None:
-        record = self.log.append(message)
+        log = self.log
+        number = log.end
+        record = encode(message, number)
+        # Those who wait for this very record get it before any bookkeeping.
         for peer in self._peers.values():
-            if self.log.bytes_from(peer.sent) >= peer.cursor.batch_bytes:
-                self._pump(peer, record)
+            if (
+                peer.sent == number
+                and not peer.cursor.batch_bytes
+                and peer.in_flight_bytes < peer.cursor.credit_bytes
+            ):
+                self._deliver(peer, record, number + 1)
+        log.append(message, record)
+        for peer in self._peers.values():
+            if peer.sent <= number and log.bytes_from(peer.sent) >= peer.cursor.batch_bytes:
+                self._pump(peer)
         if self._publisher:
             self._publisher.send(record)
 
@@ -163,15 +174,14 @@ class Producer:
         self._send(identity, self._heartbeat_record())
         self._pump(peer)
 
-    def _pump(self, peer: _Peer, newest: bytes | None = None) -> None:
-        log = self.log
-        while peer.sent < log.end and peer.in_flight_bytes < peer.cursor.credit_bytes:
-            if newest and peer.sent == log.end - 1:
-                frame, peer.sent = newest, log.end
-            else:
-                frame, peer.sent = log.read(peer.sent, _FRAME_BYTES)
-            self._send(peer.identity, frame)
-            peer.in_flight_bytes += len(frame)
+    def _pump(self, peer: _Peer) -> None:
+        while peer.sent < self.log.end and peer.in_flight_bytes < peer.cursor.credit_bytes:
+            self._deliver(peer, *self.log.read(peer.sent, _FRAME_BYTES))
+
+    def _deliver(self, peer: _Peer, frame: bytes, following: int) -> None:
+        self._send(peer.identity, frame)
+        peer.sent = following
+        peer.in_flight_bytes += len(frame)
 
     def _heartbeat_record(self) -> bytes:
         self._heartbeat.first, self._heartbeat.end = self.log.first, self.log.end

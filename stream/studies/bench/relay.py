@@ -63,7 +63,8 @@ def bare_relay(first_hop: str, second_hop: str, result_bytes: int) -> Iterator[R
 
 
 def _pass_on(upstream: str, downstream: str, result_bytes: int) -> None:
-    inward, outward = zmq.Context.instance().socket(zmq.PULL), zmq.Context.instance().socket(zmq.PUSH)
+    context = zmq.Context()
+    inward, outward = context.socket(zmq.PULL), context.socket(zmq.PUSH)
     inward.connect(upstream)
     outward.bind(downstream)
     receive, send = inward.recv, outward.send
@@ -72,14 +73,14 @@ def _pass_on(upstream: str, downstream: str, result_bytes: int) -> None:
 
 
 def _take(upstream: str) -> None:
-    inward = zmq.Context.instance().socket(zmq.PULL)
+    inward = zmq.Context().socket(zmq.PULL)
     inward.connect(upstream)
     receive, now_ns = inward.recv, time.time_ns
     while True:
         latencies = array.array("q")
         while (message := receive()) != _FLUSH:
             latencies.append(now_ns() - int.from_bytes(message[:8], "little"))
-        sys.stdout.buffer.write(b"%d\n%b" % (8 * len(latencies), latencies))
+        sys.stdout.buffer.write(b"%d\n%b" % (8 * len(latencies), latencies.tobytes()))
         sys.stdout.flush()
 
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coilscan.stream.wire.codec import decode
+from coilscan.stream.wire.codec import decode, encode
 from coilscan.stream.wire.log import Log
 from coilscan.stream.wire.messages import CoilEnd, CoilStart, Scans
 from support.messages import coil_messages, steps
@@ -15,7 +15,7 @@ def filled(coils, limit_bytes=1 << 30, unfinished=False):
         message for passage in range(1, coils + 1) for message in coil_messages(IMAGE, passage, batch=10)
     ]
     for message in messages[: -1 if unfinished else None]:
-        log.append(message)
+        log.append(message, encode(message, log.end))
     return log
 
 
