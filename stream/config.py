@@ -127,11 +127,15 @@ class Config:
     ) -> "dict[str, Limit]":
         return build_limits(self.given(product, under))
 
+    def has_product(self, product: str | None) -> bool:
+        """Where the file tells no products apart, any will do."""
+        return product is None or product in (self.file.get("products") or [product])
+
     def check_product(self, product: str | None) -> None:
         """A product that the user names must be in the file: a slip would silently drop its limits."""
-        products = self.file.get("products")
-        if product is not None and products and product not in products:
-            raise InputError(f"product {product!r} is not in {self.path}, which has {', '.join(products)}")
+        if not self.has_product(product):
+            known = ", ".join(self.file["products"])
+            raise InputError(f"product {product!r} is not in {self.path}, which has {known}")
 
     def coil_settings(
         self, product: str | None = None, under: Mapping[str, Any] | None = None

@@ -45,6 +45,7 @@ def main(args: argparse.Namespace, config: Config) -> None:
     from coilscan.stream.wire.sockets import Sockets
 
     options = config.get(ControlOptions)
+    config.check_product(options.product)
     fields = {
         "next": {"coil": args.value, "product": options.product, "wait": options.wait},
         "speed": {"speed_m_s": args.value},

@@ -94,7 +94,14 @@ def lay_out(
         }
         source_config = dataclasses.replace(config, flags={**config.flags, **wiring, **own})
         children.append(
-            Child(name, "source", source_config, spec.words, {"address": address, "scanner": spec.name})
+            Child(
+                name,
+                "source",
+                source_config,
+                spec.words,
+                {"address": address, "scanner": spec.name},
+                not spec.live,
+            )
         )
     children += [
         child("segmenter", {"address": segmenter}, require=["scorer"]),

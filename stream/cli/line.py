@@ -26,7 +26,7 @@ from coilscan.stream.stages.node import Node
 from coilscan.stream.stages.sink import Sink
 from coilscan.stream.store.files import find_coils
 from coilscan.stream.wire.feeds import Feed
-from coilscan.stream.wire.messages import Event, Health
+from coilscan.stream.wire.messages import CoilEnd, CoilStart, Event, Health, Message
 from coilscan.stream.wire.options import Network
 from coilscan.stream.wire.sockets import Sockets
 
@@ -38,11 +38,12 @@ _LAST_RESORT_S = 1.85
 
 
 class _Watch(Sink):
-    """Passes everything on to the display, and tends the nodes at each beat."""
+    """Passes everything on to the display, and tells the supervisor how the line is doing."""
 
     def __init__(self, display: Sink, supervisor: Supervisor, layout: Layout) -> None:
         super().__init__()
         self.refused = 0
+        self._playing: dict[int, CoilStart] = {}
         self._slow_start_s = time.monotonic() + _SLOW_START_S
         self._display, self._supervisor, self._notes = display, supervisor, layout.notes
         self._sources = {
@@ -53,19 +54,19 @@ class _Watch(Sink):
         while self._notes:
             log.info("%s", self._notes.pop(0))
 
-    def deliver(self, events: Sequence[Event]) -> None:
-        for event in events:
-            if event["event"] == "coil_start":
-                self.announce()
-            elif (
-                event["event"] == "coil_end"
-                and not event["interrupted"]
-                and event["scanner"] in self._sources
-            ):
+    def handle(self, message: Message, now_ns: int, origin: int = 0) -> Sequence[Message]:
+        if isinstance(message, CoilStart):
+            self.announce()
+            self._playing[message.passage] = message
+        elif isinstance(message, CoilEnd):
+            start = self._playing.pop(message.passage, None)
+            if start and not message.interrupted and (source := self._sources.get(start.scanner)):
                 # Should this source die, it goes on with the first coil that it has not delivered.
-                source = self._sources[event["scanner"]]
-                flags = {**source.config.flags, "skip": source.config.given().get("skip", 0) + 1}
+                flags = {**source.config.flags, "skip": start.turn + 1}
                 source.config = dataclasses.replace(source.config, flags=flags)
+        return super().handle(message, now_ns, origin)
+
+    def deliver(self, events: Sequence[Event]) -> None:
         self._display.deliver(events)
 
     def show(self, nodes: Sequence[Health]) -> None:
@@ -74,7 +75,8 @@ class _Watch(Sink):
             self._slow_start_s = math.inf
             if not any(node.role == "segmenter" for node in nodes):
                 log.info("compiling the detector for this machine; later starts are quick")
-        if events := self._supervisor.tend({node.name for node in nodes}):
+        self._supervisor.hear(nodes)
+        if events := self._supervisor.news():
             self._display.deliver(events)
         self._display.show(nodes[1:])
 
@@ -104,7 +106,8 @@ def run_line(
         node = Node("run", "run", watch, [feed])
         stack.callback(supervisor.stop)
         _stop_on_signals(node, supervisor)
-        display.deliver(supervisor.start())
+        supervisor.start()
+        display.deliver(supervisor.news())
         if live:
             watch.announce()
         try:

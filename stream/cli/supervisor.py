@@ -1,8 +1,9 @@
 """The processes of a line: started, restarted when they die, and stopped."""
 
+import collections
 import contextlib
 import dataclasses
-import logging
+import math
 import subprocess
 import sys
 import threading
@@ -15,11 +16,11 @@ import msgspec
 from coilscan.stream.cli.roles import FINISHED_BADLY
 from coilscan.stream.config import Config
 from coilscan.stream.errors import RunError
-from coilscan.stream.wire.messages import Event
-
-log = logging.getLogger(__name__)
+from coilscan.stream.wire.messages import Event, Health
 
 _STEADY_S = 30.0  # a node that lived this long is restarted at once
+_TEND_S = 0.1
+_DRAIN_S = 2.0
 _LONGEST_BACKOFF_S = 10.0
 _REPLAY_ATTEMPTS = 6
 
@@ -32,6 +33,8 @@ class Child:
     words: Sequence[str] = ()
     details: dict[str, Any] = dataclasses.field(default_factory=dict)
     """More fields for its `node` event."""
+    plays: bool = False
+    """A source of stored coils restarts only once those it sent are through, or it would repeat them."""
     process: subprocess.Popen[bytes] | None = None
     started_s: float = 0.0
     restart_s: float | None = None
@@ -57,24 +60,48 @@ class Supervisor:
         self.children = children
         self._live, self._relay = live, relay
         self._stopping = False
+        self._news: collections.deque[Event] = collections.deque()
+        self._failure: Exception | None = None
+        self._flowing_s = -math.inf
         self._lock = threading.Lock()
 
-    def start(self) -> list[Event]:
-        return [event for child in self.children for event in self._spawn(child)]
-
-    def tend(self, working: Collection[str]) -> list[Event]:
-        """Restart what has died. `working` names the nodes that the line has heard from."""
-        events = []
+    def start(self) -> None:
+        """A thread tends the nodes, so that output which nobody reads cannot hold up a restart."""
         for child in self.children:
-            child.has_worked = child.has_worked or child.name in working
-            status = child.status
-            if status in (None, 0, FINISHED_BADLY) or self._stopping:
-                continue
-            if child.restart_s is None and status:
-                self._note_death(child, status)
-            if child.restart_s is not None and time.monotonic() >= child.restart_s:
-                events += self._spawn(child)
-        return events
+            self._spawn(child)
+        threading.Thread(target=self._tend, daemon=True).start()
+
+    def hear(self, nodes: Sequence[Health]) -> None:
+        """What the line says of its nodes."""
+        well = {node.name for node in nodes if not node.silent}
+        for child in self.children:
+            child.has_worked = child.has_worked or child.name in well
+        self._flowing_s = time.monotonic() if {"segmenter", "scorer"} <= well else -math.inf
+
+    def news(self) -> list[Event]:
+        """The `node` events since the last call. Raises what made the supervisor give up."""
+        if self._failure:
+            raise self._failure
+        return [self._news.popleft() for _ in range(len(self._news))]
+
+    def _tend(self) -> None:
+        try:
+            while not self._stopping:
+                time.sleep(_TEND_S)
+                for child in self.children:
+                    if (status := child.status) and status != FINISHED_BADLY and not self._stopping:
+                        self._revive(child, status)
+        except (NodeRefused, RunError, OSError) as failure:
+            self._failure = failure
+
+    def _revive(self, child: Child, status: int) -> None:
+        now_s = time.monotonic()
+        if child.restart_s is None:
+            child.restart_s = now_s + self._backoff_s(child, status)
+        if child.plays and now_s - self._flowing_s > _DRAIN_S / 2:
+            child.restart_s = max(child.restart_s, now_s + _DRAIN_S / 2)
+        if now_s >= child.restart_s:
+            self._spawn(child, cause=_cause(status))
 
     def stop(self, roles: Collection[str] | None = None, grace_s: float = 0.6) -> None:
         """Ask nodes to stop and wait a moment. With no `roles` it is all of them, and the last are killed."""
@@ -95,22 +122,19 @@ class Supervisor:
             process.kill()
             process.wait()
 
-    def _note_death(self, child: Child, status: int) -> None:
+    def _backoff_s(self, child: Child, status: int) -> float:
         if status in (1, 2) and not child.has_worked and not child.quick_deaths:
             raise NodeRefused(status)
         child.quick_deaths = 1 if time.monotonic() - child.started_s > _STEADY_S else child.quick_deaths + 1
-        cause = f"signal {-status}" if status < 0 else f"status {status}"
         if child.quick_deaths >= _REPLAY_ATTEMPTS and not self._live:
-            raise RunError(f"{child.name} keeps dying ({cause})")
-        log.warning("%s died (%s) and is being restarted", child.name, cause)
-        child.restart_s = time.monotonic() + min(
-            0.25 * (2 ** min(child.quick_deaths - 1, 9) - 1), _LONGEST_BACKOFF_S
-        )
+            raise RunError(f"{child.name} keeps dying ({_cause(status)})")
+        backoff_s = min(0.25 * ((1 << min(child.quick_deaths - 1, 9)) - 1), _LONGEST_BACKOFF_S)
+        return max(backoff_s, _DRAIN_S * child.plays)
 
-    def _spawn(self, child: Child) -> list[Event]:
+    def _spawn(self, child: Child, cause: str | None = None) -> None:
         with self._lock:
             if self._stopping:
-                return []
+                return
             if child.process and child.process.stdin:
                 child.process.stdin.close()
             # -P: a `stream.py` in the user's folder must not shadow a library. In a session of its own, a
@@ -139,20 +163,16 @@ class Supervisor:
             process.stdin.write(msgspec.json.encode(given, enc_hook=str) + b"\n")
         if self._relay:
             threading.Thread(target=self._relay_lines, args=[process], daemon=True).start()
-        restarted, child.restart_s, child.started_s = child.restart_s is not None, None, time.monotonic()
-        return [
-            {
-                "event": "node",
-                "coil": None,
-                "name": child.name,
-                "pid": process.pid,
-                "restarted": restarted,
-                **child.details,
-            }
-        ]
+        child.restart_s, child.started_s = None, time.monotonic()
+        event = {"event": "node", "coil": None, "name": child.name, "pid": process.pid}
+        self._news.append({**event, "restarted": cause is not None, "cause": cause, **child.details})
 
     def _relay_lines(self, process: subprocess.Popen[bytes]) -> None:
         assert process.stderr and self._relay
         with process.stderr:
             for line in process.stderr:
                 self._relay(line.decode(errors="replace").rstrip())
+
+
+def _cause(status: int) -> str:
+    return f"signal {-status}" if status < 0 else f"status {status}"

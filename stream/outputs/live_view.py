@@ -13,12 +13,13 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from coilscan.stream.outputs.wording import SSR_NOTE, alarm_text, number, ratios, sentence
+from coilscan.stream.outputs.wording import SSR_NOTE, alarm_text, number, ratios, sentence, subject
 from coilscan.stream.stages.sink import Sink
 from coilscan.stream.text import printable
 from coilscan.stream.wire.messages import Event, Health
 
 _EDGES_SHOWN = 4
+_PANEL_ROWS = _EDGES_SHOWN + 6
 _IDLE_S = 2.0
 _SCROLLED = ("alarm", "alarm_cleared", "score", "coil_end", "node")
 
@@ -66,14 +67,18 @@ class LiveView(Sink):
         for event in events:
             self._remember(event)
             if event["event"] in _SCROLLED and (text := sentence(event)):
-                self.note(f"{event['coil'] or event.get('node') or event['name']}: {text}")
+                self.note(f"{subject(event, len(self._coils) > 1)}: {text}")
 
     def show(self, nodes: Sequence[Health]) -> None:
         self._nodes = nodes or self._nodes
+        # What does not fit the screen is cut off at the bottom, so alarms go first.
         parts: list[RenderableType] = [
-            self._coil_panel(scanner, coil) for scanner, coil in self._coils.items()
+            _text(f"ALARM {scanner or node}: {alarm_text(alarm)}", "bold reverse")
+            for (scanner, node, _), alarm in self._alarms.items()
         ]
-        parts += [_text(f"ALARM {alarm_text(alarm)}", "bold reverse") for alarm in self._alarms.values()]
+        roomy = len(parts) + _PANEL_ROWS * len(self._coils) + len(self._nodes) + 1 < self._live.console.height
+        parts += [(self._coil_panel if roomy else self._coil_row)(*pair) for pair in self._coils.items()]
+        parts += [] if roomy else [Text(SSR_NOTE, "dim")]
         parts.append(self._node_table() if self._nodes else Text("starting…"))
         self._live.update(Group(*parts), refresh=True)
 
@@ -97,7 +102,7 @@ class LiveView(Sink):
             elif kind == "coil_end":
                 coil.end = event
 
-    def _coil_panel(self, scanner: str, coil: _Coil) -> Panel:
+    def _progress(self, scanner: str, coil: _Coil) -> tuple[int, str]:
         source = next((node for node in self._nodes if node.scanner == scanner), Health(name="", role=""))
         position = (
             coil.end["scans"] if coil.end else source.position if source.coil == coil.start["coil"] else 0
@@ -108,6 +113,14 @@ class LiveView(Sink):
             progress += ", ended"
         elif source.silent or (source.idle_s or 0) > _IDLE_S:
             progress += ", NO SCANS ARE COMING"
+        return position, progress
+
+    def _coil_row(self, scanner: str, coil: _Coil) -> RenderableType:
+        ssr = number(coil.score and coil.score["ssr"], ".3f")
+        return _text(f"{scanner}: {coil.start['coil']}  SSR {ssr}  {self._progress(scanner, coil)[1]}")
+
+    def _coil_panel(self, scanner: str, coil: _Coil) -> RenderableType:
+        (position, progress), total = self._progress(scanner, coil), coil.start["scans"]
         rows = Table.grid(padding=(0, 2), expand=True)
         rows.add_column(style="dim", width=8)
         rows.add_column(ratio=1)

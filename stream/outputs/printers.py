@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import msgspec
 
 from coilscan.stream.outputs.jsonl import emit
-from coilscan.stream.outputs.wording import sentence
+from coilscan.stream.outputs.wording import sentence, subject
 from coilscan.stream.stages.sink import Sink
 from coilscan.stream.text import printable
 from coilscan.stream.wire.messages import Event, Health
@@ -31,9 +31,14 @@ class JsonPrinter(Sink):
 class TextPrinter(Sink):
     """For a log: leaves out what the next line or the coil's end would say again."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._scanners: set[str] = set()
+
     def deliver(self, events: Sequence[Event]) -> None:
+        self._scanners |= {event["scanner"] for event in events if event.get("scanner")}
         lines = [
-            printable(f"{event['coil'] or event.get('node') or event['name']}: {text}") + "\n"
+            printable(f"{subject(event, len(self._scanners) > 1)}: {text}") + "\n"
             for event in events
             if (text := sentence(event))
         ]

@@ -48,8 +48,15 @@ def sentence(event: Event) -> str | None:
         case "coil_end":
             return _ending(event)
         case "node" if event["restarted"]:
-            return f"restarted as process {event['pid']}"
+            return f"died ({event['cause']}), and was restarted as process {event['pid']}"
     return None
+
+
+def subject(event: Event, with_scanner: bool) -> str:
+    """Whom an event is about. Scanners on one line share their coils' names."""
+    if event["coil"] is None:
+        return str(event.get("node") or event["name"])
+    return f"{event['scanner']}, {event['coil']}" if with_scanner else event["coil"]
 
 
 def alarm_text(alarm: Event) -> str:

@@ -36,7 +36,7 @@ def stored_coils(
             continue
         if turn < len(paths):
             log.info("%s", describe(coil))
-        start = coil_start(coil)
+        start = coil_start(coil, turn)
         if marks_beside:
             attach_marks(start, path.parent)
         yield coil, start
@@ -62,4 +62,4 @@ def simulated_coils(
             gaps=tuple((first, stop - first) for first, stop in zip(flanks[::2], flanks[1::2], strict=True)),
             marks={expert: list(marks) for expert, marks in simulated.marks.items()},
         )
-        yield coil, coil_start(coil)
+        yield coil, coil_start(coil, turn)

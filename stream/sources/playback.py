@@ -4,6 +4,8 @@ Each scan has a due time, reckoned from its coil's start and not from the scan b
 drift. Whatever is due goes out as one batch: a late sender catches up, and an early one never waits for more.
 """
 
+import itertools
+import logging
 import time
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -17,12 +19,15 @@ from coilscan.stream.wire.codec import as_samples
 from coilscan.stream.wire.inputs import FLOW_S, Input
 from coilscan.stream.wire.messages import Change, CoilEnd, CoilStart, Health, Message, Scans, new_id
 
+log = logging.getLogger(__name__)
+
+_MAX_REFUSALS_IN_A_ROW = 1000  # an endless list may have nothing to play
 _BATCH_BYTES = 256 << 10
 _MAX_BATCH_SCANS = 2048
 _LONGEST_PAUSE_NS = 10 * 10**9  # a clock that was set forward in mid-recording must not stall the replay
 
 
-def coil_start(coil: Coil) -> CoilStart:
+def coil_start(coil: Coil, turn: int = 0) -> CoilStart:
     return CoilStart(
         passage=new_id(),
         coil=coil.id[:200],
@@ -36,6 +41,7 @@ def coil_start(coil: Coil) -> CoilStart:
         scans=len(coil.samples),
         time_ns=0 if coil.times_ns is None else max(int(coil.times_ns[0]), 0),
         settings=coil.settings,
+        turn=turn,
         marks=coil.marks,
         groups=coil.groups,
         unscored=coil.unscored,
@@ -92,7 +98,9 @@ class Player:
         if self.position == self._stop:
             self.done = True
             reason = (
-                "only a part was played" if self._stop < len(self._coil.samples) else self._coil.cut_short
+                "only a part was played"
+                if self._stop - self._start.first < len(self._coil.samples)
+                else self._coil.cut_short
             )
             return [CoilEnd(passage=passage, scans=self._stop, complete=reason is None, reason=reason)]
         first = self.position
@@ -172,7 +180,12 @@ class Playback(Input):
 
     def _load(self) -> None:
         self._player = None
-        for loaded in self._coils:
+        for loaded in itertools.islice(self._coils, _MAX_REFUSALS_IN_A_ROW):
+            if loaded and self._pacing.start >= max(scans := len(loaded[0].samples), 1):
+                log.error(
+                    "%s: start is %d, but it has only %d scans", loaded[0].id, self._pacing.start, scans
+                )
+                loaded = None
             if loaded:
                 self._player = Player(*loaded, self._pacing)
                 return

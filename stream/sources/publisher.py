@@ -19,6 +19,7 @@ from coilscan.stream.wire.options import Network
 from coilscan.stream.wire.producer import Producer
 from coilscan.stream.wire.sockets import Sockets
 
+_FAREWELL_S = 2.0
 _BATCH_BYTES = 1 << 20
 
 
@@ -66,9 +67,15 @@ class Publisher:
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
-        if error is None and self._coil and self._thread.is_alive():
-            self.end_coil()
-        self.close(None if error is None and not self._inbox.live else 5.0)
+        if error is not None:
+            # Not a finished log: the line must stay up, notice the silence, and take the camera back.
+            self._inbox.wait_until_taken(_FAREWELL_S)
+            self._node.stop(linger_s=_FAREWELL_S)
+            self._thread.join()
+        elif self._thread.is_alive():
+            if self._coil:
+                self.end_coil()
+            self.close(5.0 if self._inbox.live else None)
 
     def start_coil(self, coil: str = "", *, width: int, **details: Any) -> None:
         """Ends the last one. `details`: product, scale, offset, no_reading, clip, places, scans, marks."""

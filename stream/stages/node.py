@@ -64,8 +64,9 @@ class Node:
         self._bad = 0
         self._complained_s = -1e9
 
-    def stop(self) -> None:
+    def stop(self, linger_s: float = 0.0) -> None:
         """Make `run` return soon. Safe from a signal handler or another thread."""
+        self._linger_s = max(self._linger_s, linger_s)
         self.stopping = True
 
     def run(self) -> bool:

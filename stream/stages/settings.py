@@ -27,6 +27,9 @@ class CoilSettings:
             log.error("%s", self._fault)
         return self._config.coil_settings(start.product, start.settings)
 
+    def knows(self, product: str | None) -> bool:
+        return self._config.has_product(product)
+
     def report(self, health: Health) -> None:
         if self._fault:
             health.alarms["config"] = self._fault

@@ -136,9 +136,16 @@ class Feed(_Link):
     """
 
     def __init__(
-        self, sockets: Sockets, address: str, role: str, *, lazy: bool = False, reports: bool = False
+        self,
+        sockets: Sockets,
+        address: str,
+        role: str,
+        *,
+        lazy: bool = False,
+        reports: bool = False,
+        resume: bool = False,
     ) -> None:
-        self._cursor = Cursor(role=role, batch_bytes=_LAZY_BATCH_BYTES if lazy else 0)
+        self._cursor = Cursor(role=role, resume=resume, batch_bytes=_LAZY_BATCH_BYTES if lazy else 0)
         self._reports = reports
         self._held: dict[int, int] = {}
         """The start of each passage that the node has not released."""
@@ -211,6 +218,7 @@ class Feed(_Link):
     def _hear(self, heartbeat: Heartbeat) -> None:
         if heartbeat.epoch != self._cursor.epoch:
             self._start_over(heartbeat.epoch)
+        self._cursor.next = max(self._cursor.next, heartbeat.next)
         self.heartbeat, self.live = heartbeat, heartbeat.live
 
     def _hold(self, number: int, start: CoilStart) -> None:
@@ -229,7 +237,7 @@ class EitherFeed(Input):
     """An address that may be a producer or a PUB socket. Both are tried until one speaks."""
 
     def __init__(self, sockets: Sockets, address: str, role: str) -> None:
-        self._links: list[_Link] = [Feed(sockets, address, role), Subscription(sockets, address)]
+        self._links: list[_Link] = [Feed(sockets, address, role, resume=True), Subscription(sockets, address)]
 
     def waitables(self) -> list[Any]:
         return [socket for link in self._links for socket in link.waitables()]

@@ -65,6 +65,10 @@ class Inbox(Input):
         with contextlib.suppress(BlockingIOError):
             os.write(self._waker, b".")
 
+    def wait_until_taken(self, timeout_s: float) -> None:
+        with self._queue.not_full:
+            self._queue.not_full.wait_for(lambda: not self._queue.queue, timeout_s)
+
     def waitables(self) -> list[Any]:
         return [self._wake]
 

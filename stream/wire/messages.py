@@ -65,6 +65,8 @@ class CoilStart(Message, kw_only=True):
     """The experts' marks and, if they come grouped, each mark's edge label."""
     unscored: str | None = None
     """Why there are no marks, if a file of them could not be read."""
+    turn: Count = 0
+    """A played coil's place in its source's list, from which a restarted source goes on."""
     attempt: Number = 0
     """Not 0 if the coil is processed again from other scans than before, so that its results differ."""
 
@@ -201,6 +203,8 @@ class Heartbeat(Message, kw_only=True):
     first: Number = 0
     end: Number = 0
     """The log holds every record from `first` up to `end`."""
+    next: Number = 0
+    """The cursor that this answers, as the producer has taken it."""
     live: bool = True
     finished: bool = False
     nodes: list[Health] = []
@@ -221,6 +225,8 @@ class Cursor(Message, kw_only=True):
     """How far past `next` the producer may send."""
     batch_bytes: Number = 0
     """Until the next cursor, send nothing unless this much is waiting."""
+    resume: bool = False
+    """Leave out what an earlier consumer of this required role has seen through."""
     finished: bool = False
     health: Health | None = None
 

@@ -57,6 +57,7 @@ class Producer:
         self.address = self.socket.getsockopt_string(zmq.LAST_ENDPOINT)
         self.log = Log(int(sockets.network.history * 2**20))
         self._publisher = sockets.bind(zmq.PUB, publish) if publish else None
+        self._timeout_beats = min(round(sockets.network.timeout / BEAT_S), _FORGET_BEATS // 2)
         self._heartbeat = Heartbeat(epoch=new_id())
         self._peers: dict[bytes, _Peer] = {}
         self._required: dict[str, Cursor | None] = dict.fromkeys(required)
@@ -92,13 +93,15 @@ class Producer:
     def consumers(self) -> list[Health]:
         """The health of those consumers who report theirs. A restarted one stands for its old self."""
         peers = sorted(self._peers.values(), key=lambda peer: -peer.missed_beats)
-        return list(
-            {
-                health.name: msgspec.structs.replace(health, silent=peer.missed_beats >= SILENT_BEATS)
-                for peer in peers
-                if (health := peer.cursor.health)
-            }.values()
-        )
+        nodes = {}
+        for peer in peers:
+            if health := peer.cursor.health:
+                nodes[health.name] = node = msgspec.structs.replace(
+                    health, silent=peer.missed_beats >= SILENT_BEATS
+                )
+                if peer.missed_beats > self._timeout_beats and health.role != "monitor":
+                    node.alarms = {**node.alarms, f"silent: {node.name}": "it has stopped reading the line"}
+        return list(nodes.values())
 
     def append(self, message: Message) -> None:
         log = self.log
@@ -154,6 +157,9 @@ class Producer:
     def _follow(self, identity: bytes, cursor: Cursor) -> None:
         if cursor.epoch != self._heartbeat.epoch:
             cursor.next, cursor.keep, cursor.settled, cursor.finished = 0, 0, 0, False
+        if cursor.resume and (before := self._required.get(cursor.role)):
+            cursor.keep = max(cursor.keep, before.keep)
+            cursor.next = max(cursor.next, cursor.keep)
         if not max(cursor.keep, cursor.settled) <= cursor.next <= self.log.end:
             raise WireError(f"a cursor at record {cursor.next} lies outside the log")
         cursor.credit_bytes = min(cursor.credit_bytes, _MAX_CREDIT_BYTES)
@@ -171,7 +177,7 @@ class Producer:
             self._keep = min(cursor.keep for cursor in cursors)
             self._settled = min(cursor.settled for cursor in cursors)
             self.log.keep_from(self._keep)
-        self._send(identity, self._heartbeat_record())
+        self._send(identity, self._heartbeat_record(cursor.next))
         self._pump(peer)
 
     def _pump(self, peer: _Peer) -> None:
@@ -183,8 +189,12 @@ class Producer:
         peer.sent = following
         peer.in_flight_bytes += len(frame)
 
-    def _heartbeat_record(self) -> bytes:
-        self._heartbeat.first, self._heartbeat.end = self.log.first, self.log.end
+    def _heartbeat_record(self, cursor: int = 0) -> bytes:
+        self._heartbeat.first, self._heartbeat.end, self._heartbeat.next = (
+            self.log.first,
+            self.log.end,
+            cursor,
+        )
         return encode(self._heartbeat)
 
     def _send(self, identity: bytes, frame: bytes) -> None:

@@ -58,6 +58,10 @@ def open_source(spec: SourceSpec, config: Config, sockets: "Sockets", role: str 
 
     pacing, skip = config.get(Pacing), config.get(Serving).skip
     if spec.kind == "sim":
+        if pacing.start >= config.get(SimOptions).scans:
+            raise InputError(
+                f"start is {pacing.start}, but a simulated coil has {config.get(SimOptions).scans} scans"
+            )
         return Playback(simulated_coils(config.get(SimOptions), loop=pacing.loop, skip=skip), pacing)
     beside = config.get(Ideals).ideals is None
     coils = stored_coils(

@@ -1,13 +1,17 @@
 """The whole line, as real processes."""
 
 import contextlib
+import fcntl
 import os
 import pty
 import signal
+import struct
 import subprocess
+import termios
 import time
 
 import numpy as np
+import psutil
 import pytest
 
 from coilscan.stream.wire.addresses import free_port, loopback
@@ -84,6 +88,33 @@ def test_a_killed_source_gives_an_incomplete_coil_and_the_next_is_normal(undistu
         line.finish()
     assert not broken["complete"] and 0 < broken["scans"] < 4000
     assert outcome(line.events[line.events.index(broken) + 1 :]) == undisturbed
+
+
+def test_a_restarted_source_repeats_no_coil_that_it_had_sent(tmp_path):
+    (tmp_path / "a.npy").write_bytes(b"not an array")
+    for name in "bcd":
+        np.save(tmp_path / name, steps())
+    with Running("run", tmp_path, *QUIET, "--speed", 10) as line:
+        line.wait_for("coil_start", coil="c")
+        line.send_signal("source", signal.SIGKILL)
+        line.finish(status=2)
+    assert [end["coil"] for end in line.matching("coil_end", complete=True)] == ["b", "c", "d"]
+
+
+def test_a_node_is_restarted_while_nobody_reads_the_output():
+    arguments = [COILSCAN, "run", "sim", *QUIET, "--speed", "max", "--width", "16", "--json"]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE) as run:
+        try:
+            room = fcntl.fcntl(run.stdout, fcntl.F_GETPIPE_SZ) - 8192
+            wait_until(
+                lambda: struct.unpack("i", fcntl.ioctl(run.stdout, termios.FIONREAD, bytes(4)))[0] > room
+            )
+            before = psutil.Process(run.pid).children()
+            next(node for node in before if "scorer" in node.cmdline()).kill()
+            wait_until(lambda: set(psutil.Process(run.pid).children()) - set(before), patience_s=30)
+        finally:
+            run.terminate()
+        assert run.wait(30) == 0
 
 
 def test_a_silent_source_gives_an_incomplete_coil_after_the_timeout_and_an_alarm(undisturbed):

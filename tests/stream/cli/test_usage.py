@@ -46,6 +46,7 @@ def test_reading_options_imports_nothing_heavy():
         ("run sim --length abc", "--length takes a whole number, not 'abc'"),
         ("run sim --threshold nan", "threshold"),
         ("run sim --speed fast", "--speed takes a number or max"),
+        ("node source sim --start 20000", "start is 20000"),
         ("run sim --speed 0", "speed must be"),
         ("run sim --borders 3", "--borders takes N,N"),
         ("run sim --scorer tcp://0.0.0.0:5551", "--insecure"),

@@ -1,5 +1,6 @@
 """Other programs feeding a real line."""
 
+import contextlib
 import signal
 import subprocess
 import sys
@@ -181,6 +182,26 @@ def test_the_plant_names_coils_gives_the_speed_and_reports_changes(folder):
     final = line.matching("score", coil="4712")[-1]
     assert (final["source"], final["ssr"]) == ("plant", 1)
     assert line.matching("alarm", coil="4712", name="mean")
+
+
+def test_a_restarted_relay_repeats_no_finished_coil_and_a_hung_recorder_or_crashed_camera_is_an_alarm(folder):
+    with contextlib.ExitStack() as stack:
+        with pytest.raises(ZeroDivisionError), Publisher("tcp://127.0.0.1:0") as camera:
+            line = stack.enter_context(run(camera.address, folder, "--timeout", 2))
+            camera.start_coil("a", width=8)
+            camera.send(IMAGE)
+            camera.start_coil("b", width=8)
+            line.wait_for("coil_start", coil="b")
+            line.send_signal("recorder", signal.SIGSTOP)
+            line.wait_for("alarm", name="silent: recorder")
+            line.send_signal("recorder", signal.SIGCONT)
+            line.wait_for("alarm_cleared", name="silent: recorder")
+            line.send_signal("source", signal.SIGKILL)
+            line.wait_for("coil_start", count=2, coil="b")
+            raise ZeroDivisionError
+        line.wait_for("alarm", node="source")
+        assert line.process.poll() is None
+    assert len(line.matching("coil_start", coil="a")) == 1
 
 
 def test_an_edited_config_takes_effect_at_the_next_coil(folder):

@@ -95,7 +95,6 @@ def test_an_overlong_coil_rolls_over(batch):
         (scans_of(IMAGE, 0, 100), "came again"),
         (scans_of(IMAGE, 200, 300, passage=9), "no running coil"),
         (scans_of(IMAGE[:, :3], 200, 300), "3 pixels in a coil of 8"),
-        (Scans(passage=1, first=2**39, samples=IMAGE[:1], times_ns=np.zeros(1, int)), "cannot follow"),
         (CoilEnd(passage=1, scans=2**39), "cannot follow"),
     ],
 )
@@ -106,6 +105,75 @@ def test_a_message_out_of_turn_is_refused_and_harms_nothing(message, cause):
         intake.handle(message, 0)
     ((_, scans, end),) = coils(sent + play(intake, messages[3:]))
     assert scans == rows(0, 1000) and end.complete
+
+
+def moved(scans, by):
+    scans.first += by
+    return scans
+
+
+@pytest.mark.parametrize("by", [300, 65_536, 2**39])
+def test_one_damaged_index_loses_only_its_own_scans(by):
+    intake, messages = Intake("s"), coil_messages(IMAGE)
+    moved(messages[3], by)
+    ((_, scans, end),) = coils(play(intake, messages))
+    intake.report(health := Health(name="", role=""))
+    assert set(scans) == set(range(1000)) - set(range(200, 300))
+    assert (end.scans, health.bad, health.lost) == (1000, 1, 100)
+
+
+@pytest.mark.parametrize("kept", [[1, 9, 10], [1, 10]])
+def test_a_long_gap_is_believed_once_the_feed_goes_on_from_it(kept):
+    messages = coil_messages(IMAGE)
+    ((_, scans, end),) = coils(play(Intake("s"), [messages[at] for at in (0, *kept, -1)]))
+    assert len(scans) == 100 * len(kept) and end.scans == 1000
+
+
+def test_an_endless_feed_can_be_joined_at_any_scan():
+    intake, (start, *batches, _) = Intake("s"), coil_messages(IMAGE)
+    sent = play(intake, [start, *(moved(batch, 10**9) for batch in batches), Control(command="next")])
+    ((_, scans, end),) = coils(sent)
+    intake.report(health := Health(name="", role=""))
+    assert (scans, end.scans, end.complete, health.lost) == (rows(0, 1000), 1000, False, 0)
+
+
+@pytest.mark.parametrize(("resumes_at", "name", "first"), [(8, "B-part2", 700), (0, "B", 400)])
+def test_a_silence_does_not_undo_what_the_plant_said(resumes_at, name, first):
+    before = coil_messages(IMAGE)[:8]
+    before.insert(5, Control(command="next", coil="B", product="DC04"))
+    announced = Control(command="next", coil="C", wait=True)
+    after = [*coil_messages(IMAGE)[resumes_at:], *coil_messages(IMAGE, 2)]
+    sent = play(Intake("s"), [*before, announced, Silence(), *after])
+    assert [(coil, scans) for coil, scans, _ in coils(sent)] == [
+        ("c", rows(0, 400)),
+        ("B", rows(400, 700)),
+        (name, rows(first, 1000)),
+        ("C", rows(0, 1000)),
+    ]
+    assert [start.product for start in sent if type(start) is CoilStart] == [None, "DC04", "DC04", None]
+
+
+def test_a_cut_coils_metres_count_from_its_first_known_distance():
+    start, one, two, *_ = coil_messages(IMAGE)
+    one.distance, two.distance = np.arange(100.0), np.array([np.nan, *range(101, 200)])
+    cut = play(Intake("s"), [start, one, Control(command="next"), two])[-1]
+    np.testing.assert_equal(cut.distance, [np.nan, *range(99)])
+
+
+def test_a_start_that_comes_again_after_its_end_opens_no_coil():
+    assert len(coils(play(Intake("s"), [*coil_messages(IMAGE), coil_messages(IMAGE)[0], Silence()]))) == 1
+
+
+def test_parts_are_counted_anew_for_each_coil():
+    messages = coil_messages(IMAGE)
+    messages.insert(6, Control(command="next", coil="B"))
+    sent = play(Intake("s", Config({"max_scans": 300})), messages)
+    assert [name for name, _, _ in coils(sent)] == ["c", "c-part2", "B", "B-part2"]
+
+
+def test_a_coil_with_unreadable_settings_keeps_its_scans():
+    ((_, scans, _),) = coils(play(Intake("s"), coil_messages(IMAGE, settings={"limits": None})))
+    assert scans == rows(0, 1000)
 
 
 def test_a_repeated_start_and_overlapping_batches_give_each_scan_once():
