@@ -10,6 +10,8 @@ A config file is checked against every command's groups, so a command imports wh
 """
 
 import argparse
+import atexit
+import gc
 import importlib
 import logging
 import os
@@ -61,6 +63,7 @@ class _Version(argparse.Action):
 def main(argv: Sequence[str] | None = None) -> int:
     # Our arrays are too small for BLAS, and its idle threads would spin beside the nodes.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # collecting numba's objects on the way out is a tenth of a short command
     handler = logging.StreamHandler()
     handler.setFormatter(_OneLine())
     log = logging.getLogger("coilscan")

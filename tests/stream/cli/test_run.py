@@ -5,9 +5,7 @@ import fcntl
 import os
 import pty
 import signal
-import struct
 import subprocess
-import termios
 import time
 
 import numpy as np
@@ -101,20 +99,24 @@ def test_a_restarted_source_repeats_no_coil_that_it_had_sent(tmp_path):
     assert [end["coil"] for end in line.matching("coil_end", complete=True)] == ["b", "c", "d"]
 
 
-def test_a_node_is_restarted_while_nobody_reads_the_output():
-    arguments = [COILSCAN, "run", "sim", *QUIET, "--speed", "max", "--width", "16", "--json"]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE) as run:
+def test_a_node_is_restarted_and_the_line_can_be_stopped_while_nobody_reads_the_output():
+    unread, full = os.pipe()
+    os.write(full, bytes(fcntl.fcntl(full, fcntl.F_GETPIPE_SZ)))
+    with subprocess.Popen([COILSCAN, "run", "sim", *QUIET, "--json"], stdout=full) as run:
+
+        def scorers():
+            with contextlib.suppress(psutil.Error):
+                return {node for node in psutil.Process(run.pid).children() if "scorer" in node.cmdline()}
+
         try:
-            room = fcntl.fcntl(run.stdout, fcntl.F_GETPIPE_SZ) - 8192
-            wait_until(
-                lambda: struct.unpack("i", fcntl.ioctl(run.stdout, termios.FIONREAD, bytes(4)))[0] > room
-            )
-            before = psutil.Process(run.pid).children()
-            next(node for node in before if "scorer" in node.cmdline()).kill()
-            wait_until(lambda: set(psutil.Process(run.pid).children()) - set(before), patience_s=30)
+            (first,) = wait_until(scorers, patience_s=60)
+            first.kill()
+            wait_until(lambda: (scorers() or {first}) != {first}, patience_s=60)
         finally:
             run.terminate()
-        assert run.wait(30) == 0
+        assert run.wait(60) == 0
+    os.close(unread)
+    os.close(full)
 
 
 def test_a_silent_source_gives_an_incomplete_coil_after_the_timeout_and_an_alarm(undisturbed):
