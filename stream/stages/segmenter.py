@@ -96,14 +96,12 @@ class SegmenterStage(Stage):
                 clip=start.clip,
                 places=start.places,
                 limits=build_limits(values),
-                **dataclasses.asdict(build(Settings, values)),
+                **vars(build(Settings, values)),
             )
         except ValueError as error:
             start.settings = {}
             return [start, self._refuse(start, 0, error)]
-        start.settings = (
-            values | dataclasses.asdict(segmenter.settings) | {"length": segmenter.settings.window}
-        )
+        start.settings = values | vars(segmenter.settings) | {"length": segmenter.settings.window}
         run = self._runs[origin] = _Run(start, segmenter, start.first)
         if not start.first:
             return [start]

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
+
 from coilscan.kernels.assessment import RollingScore, Score, ideal_edges
 from coilscan.kernels.assessment.settings import Scoring
 from coilscan.kernels.description.limits import Limit
@@ -50,7 +52,7 @@ class Tally:
             product=start.product,
             scans=start.scans,
             time=datetime.fromtimestamp(start.time_ns / 1e9, UTC).isoformat(timespec="milliseconds"),
-            settings=start.settings | dataclasses.asdict(self._scoring),
+            settings=start.settings | vars(self._scoring),
             experts=list(start.marks or ()),
             ideal=ideal,
         )
@@ -81,7 +83,7 @@ class Tally:
             self._event({"event": "gap", "start": self.next, "count": end.scans - self.next})
         length = end.summary.get("steps", end.scans)
         if self._rolling:
-            final = dataclasses.asdict(self._rolling.finish(length, end.complete))
+            final = msgspec.to_builtins(self._rolling.finish(length, end.complete))
         else:
             final = dict.fromkeys(field.name for field in dataclasses.fields(Score))
             final |= {"position": length, "final": True, "reason": self._unscored or NO_MARKS}
@@ -126,7 +128,7 @@ class Tally:
 
     def _scores(self, scores: Iterable[Score]) -> None:
         for score in scores:
-            self._emit("score", **dataclasses.asdict(score), source=self._source)
+            self._emit("score", **msgspec.to_builtins(score), source=self._source)
             self._watch(score.ssr, score.position)
 
     def _watch(self, ssr: float | None, position: float) -> None:

@@ -76,15 +76,18 @@ def as_samples(scans: NDArray[Any]) -> NDArray[Any]:
 
 def encode(message: Message, number: int = 0) -> bytes:
     """One record. `number` is its place in the sender's log."""
+    samples: bytes | memoryview = b""
     if type(message) is Scans:
-        kind, body = _SCANS_KIND, _scans_body(message)
+        kind, body, array = _SCANS_KIND, _scans_head(message), message.samples
+        samples = array.data.cast("B") if len(array) > 1 and array.flags.c_contiguous else array.tobytes()
     elif type(message) is Results:
         kind, body = _RESULTS_KIND, _results_body(message)
     else:
         kind, body = _JSON_KINDS[type(message)], _to_json(msgspec.structs.replace(message, passage=0))
-    if _HEADER_BYTES + len(body) > MAX_MESSAGE_BYTES:
-        raise WireError(f"a message of {len(body):,} bytes is over the limit of {MAX_MESSAGE_BYTES:,}")
-    return _HEADER.pack(MAGIC, VERSION, kind, len(body), number, message.passage) + body
+    size = len(body) + len(samples)
+    if _HEADER_BYTES + size > MAX_MESSAGE_BYTES:
+        raise WireError(f"a message of {size:,} bytes is over the limit of {MAX_MESSAGE_BYTES:,}")
+    return b"".join((_HEADER.pack(MAGIC, VERSION, kind, size, number, message.passage), body, samples))
 
 
 def decode(frame: bytes) -> list[tuple[int, Message]]:
@@ -103,8 +106,11 @@ def decode(frame: bytes) -> list[tuple[int, Message]]:
         if start > end:
             raise WireError(f"a message is cut short by {start - end} bytes")
         try:
-            # The copy leaves the arrays aligned, wherever the record lay in the frame.
-            message = _readers[kind](frame[start - size : start])
+            # Arrays must be aligned. They are in a frame's first record, and in a copy of any other.
+            in_place = kind == _SCANS_KIND and size == end - _HEADER_BYTES
+            message = (
+                _scans(frame, _HEADER_BYTES) if in_place else _readers[kind](frame[start - size : start])
+            )
         except (ValueError, KeyError, msgspec.DecodeError, struct.error, RecursionError) as error:
             cause = error if kind in _readers else "no such kind"
             raise WireError(f"a message of kind {kind} is malformed: {cause}") from None
@@ -114,7 +120,7 @@ def decode(frame: bytes) -> list[tuple[int, Message]]:
             return records
 
 
-def _scans_body(scans: Scans) -> bytes:
+def _scans_head(scans: Scans) -> bytes:
     samples, distance, due_ns = scans.samples, scans.distance, scans.due_ns
     flags = (distance is not None) * _HAS_DISTANCE | (due_ns is not None) * _HAS_DUE
     return b"".join(
@@ -123,27 +129,26 @@ def _scans_body(scans: Scans) -> bytes:
             scans.times_ns.tobytes(),
             b"" if distance is None else distance.tobytes(),
             b"" if due_ns is None else due_ns.tobytes(),
-            samples.tobytes(),
         )
     )
 
 
-def _scans(body: bytes) -> Scans:
-    first, count, width, code, flags = _SCANS.unpack_from(body)
+def _scans(body: bytes, at: int = 0) -> Scans:
+    first, count, width, code, flags = _SCANS.unpack_from(body, at)
     dtype = SAMPLE_TYPES.get(code)
     if dtype is None or flags > _HAS_DISTANCE | _HAS_DUE:
         raise ValueError(f"unknown sample type {code} or flags {flags}")
     if not (count and 0 < width <= MAX_PIXELS and first + count <= MAX_SCANS):
         raise ValueError(f"{count} scans of {width} pixels from index {first} are out of range")
-    column = 8 * count
-    samples_at = _SCANS_BYTES + column * (1 + flags.bit_count())
+    times_at, column = at + _SCANS_BYTES, 8 * count
+    samples_at = times_at + column * (1 + flags.bit_count())
     if len(body) != samples_at + count * width * dtype.itemsize:
-        raise ValueError(f"{len(body)} bytes are not {count} scans of {width} {dtype.name} pixels")
+        raise ValueError(f"{len(body) - at} bytes are not {count} scans of {width} {dtype.name} pixels")
     return Scans(
         first=first,
         samples=_view((count, width), dtype, body, samples_at),
-        times_ns=_view(count, _INT64, body, _SCANS_BYTES),
-        distance=_view(count, _FLOAT64, body, _SCANS_BYTES + column) if flags & _HAS_DISTANCE else None,
+        times_ns=_view(count, _INT64, body, times_at),
+        distance=_view(count, _FLOAT64, body, times_at + column) if flags & _HAS_DISTANCE else None,
         due_ns=_view(count, _INT64, body, samples_at - column) if flags & _HAS_DUE else None,
     )
 

@@ -8,11 +8,13 @@ import contextlib
 import functools
 import logging
 import sys
+import time
 from typing import Any
 
 import msgspec
 import zmq
 
+from coilscan.stream.wire.batches import joined
 from coilscan.stream.wire.codec import decode, encode
 from coilscan.stream.wire.inputs import FLOW_S, Input
 from coilscan.stream.wire.messages import (
@@ -33,6 +35,9 @@ from coilscan.stream.wire.sockets import Socket, Sockets, dial
 log = logging.getLogger(__name__)
 
 _LAZY_BATCH_BYTES = 256 << 10
+_NO_WAIT_NS = 10_000
+_SMALL_FRAME_BYTES = 32 << 10
+_NOBLOCK = int(zmq.NOBLOCK)
 _FAREWELL_MS = 1000
 _RECEIPT_BYTES = 256 << 10
 _CONNECTED = zmq.EVENT_HANDSHAKE_SUCCEEDED
@@ -147,6 +152,7 @@ class Feed(_Link):
     ) -> None:
         self._cursor = Cursor(role=role, resume=resume, batch_bytes=_LAZY_BATCH_BYTES if lazy else 0)
         self._reports = reports
+        self._bad = 0
         self._held: dict[int, int] = {}
         """The start of each passage that the node has not released."""
         self._ended: dict[int, int] = {}
@@ -160,11 +166,17 @@ class Feed(_Link):
             self._missed_beats, self.silent = 0, False
             self.reopen()
             return []
+        asked_ns = time.perf_counter_ns()
         if (frame := self._read()) is None:
             return []
+        waited_ns = time.perf_counter_ns() - asked_ns
+        records = decode(frame)
+        # A frame that needed no waiting for may have more behind it. Asking costs too much to do it always.
+        if waited_ns < _NO_WAIT_NS and not ready and len(frame) < _SMALL_FRAME_BYTES:
+            records += self._waiting()
         cursor = self._cursor
         messages = []
-        for number, message in decode(frame):
+        for number, message in records:
             if type(message) is Heartbeat:
                 self._hear(message)
             elif type(message) is Reply:
@@ -182,10 +194,11 @@ class Feed(_Link):
             self._unreceipted_bytes += len(frame)
             if self._unreceipted_bytes >= _RECEIPT_BYTES or type(messages[-1]) is CoilEnd:
                 self.request()
-        return messages
+        return joined(messages) if len(messages) > 1 else messages
 
     def beat(self, health: Health, reading: bool, now_ns: int) -> None:
         super().beat(health, reading, now_ns)
+        health.bad += self._bad
         if self._reports:
             self._cursor.health = health
         self.request()
@@ -214,6 +227,21 @@ class Feed(_Link):
     def _open(self) -> None:
         super()._open()
         self.request()
+
+    def _waiting(self) -> list[tuple[int, Message]]:
+        records = []
+        size_bytes = 0
+        try:
+            while size_bytes < _RECEIPT_BYTES:
+                frame = self._socket.recv(_NOBLOCK)
+                size_bytes += len(frame)
+                records += decode(frame)
+        except zmq.Again:
+            pass
+        except WireError:
+            self._bad += 1  # raising would lose the good records before it
+        self._unreceipted_bytes += size_bytes
+        return records
 
     def _hear(self, heartbeat: Heartbeat) -> None:
         if heartbeat.epoch != self._cursor.epoch:

@@ -32,6 +32,7 @@ SILENT_BEATS = 6
 _FORGET_BEATS = 240
 _MAX_PEERS = 256
 _FRAME_BYTES = 1 << 20
+_ZERO_COPY_BYTES = 64 << 10
 _MAX_CREDIT_BYTES = 16 << 20
 _LEAD_BYTES = 8 << 20  # how far a replay runs ahead of a required consumer
 _MORE = int(zmq.SNDMORE)
@@ -199,4 +200,4 @@ class Producer:
 
     def _send(self, identity: bytes, frame: bytes) -> None:
         _send(self.socket, identity, _MORE)
-        _send(self.socket, frame)
+        _send(self.socket, frame, 0, len(frame) < _ZERO_COPY_BYTES)

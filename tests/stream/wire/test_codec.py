@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from coilscan.stream.wire.batches import joined
 from coilscan.stream.wire.codec import as_samples, decode, encode
 from coilscan.stream.wire.messages import (
     Change,
@@ -101,6 +102,27 @@ def test_samples_are_never_narrowed(dtype, travels_as):
 def test_a_bad_message_is_refused_with_its_cause(frame, cause):
     with pytest.raises(WireError, match=cause):
         decode(frame)
+
+
+def test_only_unbroken_runs_of_like_scans_are_joined():
+    image = steps()
+    change = Change(passage=1, position=3)
+    messages = [
+        scans_of(image, 0, 1),
+        scans_of(image, 1, 3),
+        change,
+        scans_of(image, 3, 4),
+        scans_of(image, 5, 6),
+    ]
+    messages += [scans_of(image, 6, 7, passage=2), scans_of(image.astype("f8"), 7, 8, passage=2)]
+    first, second, *rest = joined(messages)
+    np.testing.assert_equal(msgspec.structs.asdict(first), msgspec.structs.asdict(scans_of(image, 0, 3)))
+    assert second is change and [(batch.first, batch.stop) for batch in rest] == [
+        (3, 4),
+        (5, 6),
+        (6, 7),
+        (7, 8),
+    ]
 
 
 def test_an_oversized_message_is_not_sent():
