@@ -347,7 +347,7 @@ def last(_: Any, lanes: Any) -> Any:
 def preceding(_: Any, earlier: Any, lanes: Any) -> Any:
     """Each lane's left neighbour. That of the first is the last lane of `earlier`."""
     order = range(LANES - 1, 2 * LANES - 1)
-    return lanes(lanes, lanes), lambda _, builder, __, arguments: _mix(builder, *arguments, order)
+    return lanes(lanes, lanes), lambda _, builder, __, pair: _mix(builder, pair[0], pair[1], order)
 
 
 @_compiled

@@ -7,7 +7,7 @@ values and their order never depend on where a batch ends. Memory is that of a f
 
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from operator import attrgetter
 from typing import Any
 
@@ -24,14 +24,13 @@ from coilscan.kernels.detection.cleaner import Cleaner, missing_scans
 from coilscan.kernels.detection.detector import (
     NO_TRACE,
     Detector,
-    Report,
     horizon,
     make_operator,
     read_reports,
     reads_pixels,
     ring_ticks,
 )
-from coilscan.kernels.detection.layout import EDGE, HEAD, POSITION, WATERMARK, Table
+from coilscan.kernels.detection.layout import EDGE, POSITION, WATERMARK, Table
 from coilscan.kernels.detection.scanner import Scanner, distances, real_array
 from coilscan.kernels.events import Edge, Event
 from coilscan.kernels.operators.base import missing_sample
@@ -135,6 +134,7 @@ class Segmenter:
             return []
         # After so many, every step has let go of what came before.
         taken = min(int(count), 2 * (self.settings.window + self._operator.lag + self._cleaner.block))
+        taken += (int(count) - taken) % self.settings.region  # region merging counts in whole regions
         events = self._take(missing_scans(taken, self.width), None)
         self.count += int(count) - taken
         self._announcer.skipped += int(count) - taken
@@ -149,9 +149,6 @@ class Segmenter:
     def _start_describing(self) -> None:
         if self.count:
             raise ValueError("feed and close describe a whole coil, and this one began with push: use finish")
-        self._describe_after(0)
-
-    def _describe_after(self, scans: int) -> None:
         scanner, chosen, places = self.scanner, self.settings, self.scanner.places
         self._describer = Describer(
             self.width,
@@ -162,7 +159,6 @@ class Segmenter:
             places=-places[::-1] if chosen.mirror and places is not None else places,
             band=chosen.uniform_band,
         )
-        self._describer.skip(scans)
         self._rows, self._facts = frozen(self._cleaner.rows), frozen(self._cleaner.facts)
         self._one_row = self._rows[:1], self._facts[:1]
 
@@ -234,9 +230,8 @@ class Segmenter:
         if announcer.skipped or past_end:
             cleaner.facts[:rows, NOW] = np.minimum(cleaner.facts[:rows, NOW] + announcer.skipped, last)
         events: list[Event] = []
-        cleaning = read_reports(cleaner.reports, reported) if reported else ()
         if reported or found or announcer.warnings:
-            events = announcer.announce(cleaning, found, tick, trace, last)
+            events = announcer.announce(read_reports(cleaner.reports, reported), found, tick, trace, last)
         # The first rows to leave the look-ahead, and those that push out the last, are no scans of the coil.
         if rows == 1 and tick >= cleaner.delay and not past_end:
             pixels, facts = self._one_row
@@ -244,34 +239,8 @@ class Segmenter:
             stop = min(rows, self.count + cleaner.delay - tick - announcer.skipped) if past_end else rows
             given = slice(max(cleaner.delay - tick, 0), max(stop, 0))
             pixels, facts = self._rows[given], self._facts[given]
-        described = (
-            self._describe_from_head(cleaning, pixels, facts, events)
-            if reported
-            else describer.describe(pixels, facts, events)
-        )
+        described = describer.describe(pixels, facts, events)
         return sorted(events + described, key=attrgetter("detected_at")) if described else events
-
-    def _describe_from_head(
-        self, reports: Sequence[Report], pixels: Table, facts: Table, events: list[Event]
-    ) -> list[Any]:
-        """Describe, but begin again at the strip's head, so that the floor before it is in no figure."""
-        described: list[Any] = []
-        for head in reports:
-            now = min(head.tick + self._announcer.skipped, self.count - 1)
-            if head.kind == HEAD and self._describer and self._announcer.first_edge_at > now:
-                rows = int(np.searchsorted(facts[:, NOW], now))
-                described += self._describer.describe(
-                    pixels[:rows], facts[:rows], [e for e in events if e.detected_at < now]
-                )
-                described += [event for event in self._describer.close(now) if event.event == "alarm_cleared"]
-                self._describe_after(self._describer.count)
-                pixels, facts, events = (
-                    pixels[rows:],
-                    facts[rows:],
-                    [e for e in events if e.detected_at >= now],
-                )
-        assert self._describer is not None
-        return described + self._describer.describe(pixels, facts, events)
 
     def _pixels(self, scans: Table) -> Table:
         samples = scans[:, self._columns]

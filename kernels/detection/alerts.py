@@ -14,7 +14,7 @@ from coilscan.kernels.detection.layout import ZONES, Table, record
 from coilscan.kernels.lanes import LANES, cast, highest, load, store, total
 
 NEW_SCANS, OLD_SCANS, KEPT_SCANS = 4, 16, 32
-CLEAR_DEVIATIONS = 7.0
+CLEAR_DEVIATIONS = 8.0
 NOISE_SCANS = 1024
 FIRST_SCANS = 24
 
@@ -26,8 +26,9 @@ ALERTS = record(
         "channels": (1, CHANNELS),
         "variance": (1, CHANNELS),
     },
+    parts={"travels": (np.float64, (KEPT_SCANS,))},
     whole="scans samples raised",
-    real="least",
+    real="least polarity",
 )
 
 
@@ -48,8 +49,12 @@ def _age(alerts: Any) -> int:
 
 
 @helper
-def watch(alerts: Any, zones: Table, slot: int) -> int:
-    """Take a cleaned scan. Returns 0, or the age in scans of a change that has just become clear."""
+def watch(alerts: Any, zones: Table, slot: int, ahead: Table, ahead_slot: int, travel: float) -> int:
+    """Take a cleaned scan. Returns 0, or the age in scans of a change that has just become clear.
+
+    `ahead` holds the newest scan of the look-ahead, not yet cleaned.
+    """
+    alerts.travels[alerts.scans & (KEPT_SCANS - 1)] = travel
     for column in range(0, ZONES, LANES):
         store(alerts.recent, alerts.scans & (KEPT_SCANS - 1), column, load(zones, slot, column))
     alerts.scans += 1
@@ -80,5 +85,19 @@ def watch(alerts: Any, zones: Table, slot: int) -> int:
     if alerts.raised or clearness < 1.0 or power < alerts.least**2:
         alerts.raised = alerts.raised and clearness > 0.25
         return 0
+    age, come, ahead_of_it, coldest, warmest = _age(alerts), 0.0, 0.0, 0.0, 0.0
+    for column in range(0, ZONES, LANES):
+        change = load(alerts.change, 0, column)
+        old = load(alerts.recent, (alerts.scans - 2 * NEW_SCANS - 1) & (KEPT_SCANS - 1), column)
+        come += total((load(zones, slot, column) - old) * change)
+        ahead_of_it += total((load(ahead, ahead_slot, column) - old) * change)
+        coldest, warmest = (
+            max(coldest, highest(change * -alerts.polarity)),
+            max(warmest, highest(change * alerts.polarity)),
+        )
+    crawling = travel - alerts.travels[(alerts.scans - OLD_SCANS) & (KEPT_SCANS - 1)] < OLD_SCANS / 4
+    # Most patches are cold, so a fall is given as long to pass as a prompt warning can spare.
+    if crawling or ahead_of_it < 0.6 * come or (coldest > 2 * warmest and age < NEW_SCANS):
+        return 0
     alerts.raised = True
-    return _age(alerts)
+    return age

@@ -54,7 +54,6 @@ class Announcer:
         """Scans that a long gap passed over without ticks."""
         self.warnings: list[int] = []
         """The positions of those that are out."""
-        self.first_edge_at = math.inf
         self._explained = 0
 
     def edge(self, found: Report, last_scan: int) -> Edge:
@@ -86,7 +85,7 @@ class Announcer:
                 events.append(self.edge(found, last_scan))
                 self._withdraw(0, start - 2 * reach, now, events)
                 self.warnings = [out for out in self.warnings if out > stop + reach]
-                self._explained, self.first_edge_at = stop + 1, min(self.first_edge_at, now)
+                self._explained = stop + 1
             elif found.kind == SPOT:
                 events.append(Spot(start, stop, found.size * self._scale, now))
             elif found.kind in (LINE_STOP, LINE_START):

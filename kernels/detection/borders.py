@@ -33,7 +33,7 @@ ARRIVAL_SCANS = 12
 BORDERS = record(
     parts={"sides": (SIDE, (2,)), "seen": (SIDE, (2,))},
     whole="scans surveyed hidden absent arriving head",
-    real="stark roughness resolution floor contrast mean ends",
+    real="stark roughness resolution floor contrast mean usual_mean ends",
 )
 
 
@@ -75,11 +75,13 @@ def _is_strip(borders: Any, view: int) -> bool:
         return top > borders.floor + GONE_SHARE * borders.contrast and clear >= 10 and share >= 0.04  # type: ignore[no-any-return]
     if share >= 1 - 2 * max(0.04, 3 / view):
         return clear >= 25  # type: ignore[no-any-return]
+    # All of the contrast must be new: the strip has come in, or the floor has.
+    rise = borders.mean - borders.usual_mean
+    came = rise > 0.5 * share * contrast
     if stark:
-        return clear >= 15 and (share >= 0.2 or (share >= 0.04 and clear >= 40))  # type: ignore[no-any-return]
-    floor = left.floor if left.contrast > right.contrast else right.floor
-    risen = left.found and right.found and borders.mean < floor + 0.35 * contrast
-    return 40 <= clear <= 1000 and share >= 0.6 and risen != 0  # type: ignore[no-any-return]
+        narrowed = clear >= 25 and -rise > 0.5 * (1 - share) * contrast
+        return narrowed or (came and clear >= (18 if share >= 0.2 else 40) and share >= 0.04)  # type: ignore[no-any-return]
+    return came and left.found != 0 and right.found != 0 and 40 <= clear <= 1000 and share >= 0.6  # type: ignore[no-any-return]
 
 
 @helper
@@ -128,7 +130,7 @@ def _look_again(borders: Any, pixels: Any, work: Table, hidden: int) -> None:
     seen = borders.seen[0] if borders.seen[0].contrast > borders.seen[1].contrast else borders.seen[1]
     if seen.found and _is_strip(borders, stop - start) and _adopt(borders, start, stop, hidden):
         borders.arriving = ARRIVAL_SCANS
-        borders.head = not was_absent and borders.mean < seen.floor + seen.contrast / 2
+        borders.head = not was_absent and borders.usual_mean < seen.floor + seen.contrast / 2
     elif (
         hidden and not seen.found and not borders.absent and borders.sides[0].age + borders.sides[1].age < 64
     ):
@@ -156,7 +158,7 @@ def _is_gone(borders: Any, pixels: Any, work: Table) -> bool:
         mean_between(pixels, work, int(start), math.ceil(stop))
         < borders.floor + GONE_SHARE * borders.contrast
     )
-    if gone and borders.contrast < min(20 * borders.roughness, borders.stark):
+    if gone and borders.contrast < (8 if borders.contrast >= borders.stark else 20) * borders.roughness:
         borders.sides[0].found = borders.sides[1].found = gone = False
         borders.contrast = 0.0
     return gone
@@ -189,8 +191,9 @@ def follow_borders(borders: Any, pixels: Any, work: Table) -> int:
         borders.contrast += (clearer.contrast - borders.contrast) / 256
     jumped = abs(mean - borders.mean) > jump or abs(ends - borders.ends) > 2 * jump
     if due or borders.scans < FIRST_SCANS or (jumped and waited >= SURVEY_PAUSE_SCANS):
-        _look_again(borders, pixels, work, hidden)
         borders.mean, borders.ends = mean, ends
+        _look_again(borders, pixels, work, hidden)
+    borders.usual_mean += (mean - borders.usual_mean) * (1 / 128 if borders.scans > FIRST_SCANS else 1.0)
     borders.hidden = borders.hidden + 1 if hidden else 0
     borders.scans += 1
     if borders.arriving > 0 and not borders.absent:

@@ -61,7 +61,7 @@ class Cleaner:
         state["waiting"]["condition"] = MISSING
         state["waiting"]["distance"] = state["motion"]["anchor"] = math.nan
         state["borders"]["stark"] = STARK_CELSIUS / abs(scanner.scale)
-        state["alerts"]["weights"] = TO_CHANNELS
+        state["alerts"]["weights"], state["alerts"]["polarity"] = TO_CHANNELS, math.copysign(1, scanner.scale)
         state["alerts"]["least"] = (settings.threshold or 0.0) / abs(scanner.scale)
         patches, pixels = state["patches"], state["pixels"]
         patches["delay"], patches["polarity"], patches["ahead"] = (

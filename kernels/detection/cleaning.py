@@ -21,7 +21,6 @@ from coilscan.kernels.detection.layout import (
     ALERT,
     ARRIVING,
     BLOCK_SCANS,
-    HEAD,
     LEFT,
     MISSING,
     NO_STRIP,
@@ -249,11 +248,10 @@ def _describe(
     fact[facts.BORDERS_LOST] = scan.lost and scan.condition != NO_STRIP
     fact[facts.DISTANCE], fact[facts.NOW] = scan.distance, tick
     state.trace[row, LEFT], state.trace[row, RIGHT] = state.left, state.right
-    if condition == ARRIVING and state.borders.head:
-        state.borders.head = False
-        report(state.reports, HEAD, tick, 0, 0, 0, 0.0)
+    fact[facts.AFTER_FLOOR] = condition == ARRIVING and state.borders.head
+    state.borders.head &= condition != ARRIVING
     if condition == STRIP:
-        age = watch(state.alerts, zones, tick & (len(zones) - 1))
+        age = watch(state.alerts, zones, tick & (len(zones) - 1), state.patches.ahead, newest, scan.travel)
         if age:
             report(state.reports, ALERT, tick, 0, tick + 1 - age, 0, 0.0)
     elif condition != MISSING:
@@ -286,7 +284,7 @@ def cleaning_step(
             is_standing(state.motion, state.reports, tick, delay, scan.distance)
         scan.travel = state.motion.travel = state.motion.travel + (not known)
         if state.motion.standing and scan.condition == STRIP:
-            scan.condition = STANDING
+            scan.condition, scan.distance = STANDING, state.motion.anchor
 
         leaving, slot, found = state.waiting[(tick - delay) & (AHEAD_ROWS - 1)], tick & (len(zones) - 1), 0
         condition = leaving.condition

@@ -10,13 +10,15 @@ The second row is any other operator, or cleaning off; the last is cleaning off.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from coilscan.kernels.detection.candidates import FINDING, WINDOW_BLOCKS
 from coilscan.kernels.detection.channels import PATTERNS, TO_CHANNELS
 from coilscan.kernels.detection.cleaner import look_ahead
-from coilscan.kernels.detection.finding import FINDING, WINDOW_BLOCKS, finding_step
+from coilscan.kernels.detection.finding import finding_step
 from coilscan.kernels.detection.fitting import SERIES_ROWS
 from coilscan.kernels.detection.layout import (
     BLOCK_SCANS,
@@ -156,9 +158,16 @@ class Detector:
             value = getattr(self._operator, "threshold", None) or self._state["threshold"]
         return float(value) * self._scale if math.isfinite(value) else None
 
-    def detect(self, tick: int, ticks: int, trace: Table = NO_TRACE, ending: bool = False) -> list[Report]:
+    def detect(
+        self,
+        tick: int,
+        ticks: int,
+        trace: Table = NO_TRACE,
+        ending: bool = False,
+        read: Callable[[Table, int], list[Any]] = read_reports,
+    ) -> list[Any]:
         """Take ticks from `tick` on, and fill `trace` unless it is empty. To end the coil, take none."""
-        found: list[Report] = []
+        found: list[Any] = []
         values, thresholds, zones, notes = self._values, self._thresholds, self._zones, self._notes
         if self._finding is not None and not self.finds:
             done = 0
@@ -198,7 +207,7 @@ class Detector:
                     self._picking, tick, ticks, values, thresholds, zones, notes, self._series, trace, ending
                 )
             if self._count[0]:
-                found += read_reports(self._items, self._count[0])
+                found += read(self._items, self._count[0])
             if done == ticks:
                 return found
             tick, ticks, trace = tick + done, ticks - done, trace[done:]

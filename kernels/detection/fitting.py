@@ -88,6 +88,11 @@ def _place(fit: Any, series: Table, scans: int, begin: int, end: int) -> None:
     fit.gain, fit.height, fit.begin, fit.end = match * match / energy, match / energy, begin, end
 
 
+@helper(inline=True)
+def gain_of_step(series: Table, scans: int, position: int) -> float:
+    return series[SUMS, position] ** 2 * scans / (position * (scans - position))  # type: ignore[no-any-return]
+
+
 @helper
 def _best_of_width(series: Table, scans: int, width: int, stiffness: float) -> tuple[float, int]:
     best, best_begin = 0.0, 1

@@ -28,6 +28,7 @@ CLEAR_DEVIATIONS = 5.6
 PRIOR_SAMPLES = 3.0
 MEMORY_SAMPLES = 100.0
 UNCERTAINTY_SAMPLES = 4.0
+PATTERN_ERROR_SHARE = 0.05
 FAINTEST_SHARE_OF_NOISE = 0.05
 """No gradient is trusted more finely than this share of a zone's noise from scan to scan."""
 
@@ -52,7 +53,7 @@ GRADIENTS = record(
         "learnt": (np.int64, (SCALES + 1,)),
     },
     whole="block start blocks added",
-    real="size threshold grain",
+    real="size threshold least_threshold grain",
 )
 """Row SCALES of `measured`, `samples` and `learnt` is about single scans."""
 
@@ -126,12 +127,15 @@ def _assess_noise(gradients: Any) -> None:
             if scale == OPERATOR_SCALE and column < 2 * LANES:
                 squares += 4 * total(variance) + CLEAR_DEVIATIONS**2 * highest(variance) * (column == 0)
             growth = (
-                min(max(here / shorter, least_growth), 3.0)
+                min(max(here / shorter, least_growth), 4.0)
                 if scale
-                else min(max(here / shorter * 0.6, least_growth), 3.0)
+                else min(max(here / shorter * 0.6, least_growth), 4.0)
             )
             shorter = here
     gradients.threshold = np.sqrt(squares)
+    gradients.least_threshold = CLEAR_DEVIATIONS / np.sqrt(
+        highest(load(gradients.precision, OPERATOR_SCALE, 0))
+    )
 
 
 @helper(inline=True)
@@ -195,13 +199,20 @@ def direction(gradients: Any, scale: int, change: Table, change_row: int, out: T
     span, largest = SPANS_BLOCKS[scale], 1e-38
     if change_row != NEWEST:
         to_channels(gradients.weights, change, change_row, gradients.channels, GRADIENT)
+    size = 0.0
     for column in range(0, CHANNELS, LANES):
-        gradient = load(gradients.channels, GRADIENT, column)
         if change_row == NEWEST:
-            gradient = _gradient(
-                gradients, gradients.blocks, span, min(gradients.blocks - span, span), column
-            )
-        weight = gradient * load(gradients.precision, scale, column)
+            newest = _gradient(gradients, gradients.blocks, span, min(gradients.blocks - span, span), column)
+            store(gradients.channels, GRADIENT, column, newest)
+        else:
+            size = max(size, highest(abs(load(gradients.channels, GRADIENT, column))))
+    for column in range(0, CHANNELS, LANES):
+        # A patch beside a change leaves a trace in its pattern, which a quiet channel must not amplify.
+        gradient, precision = (
+            load(gradients.channels, GRADIENT, column),
+            load(gradients.precision, scale, column),
+        )
+        weight = gradient * precision / (precision * (PATTERN_ERROR_SHARE * size) ** 2 + 1.0)
         weight *= max(cast(1.0, weight) - cast(5.0, weight) / max(weight * gradient, 1e-9), 1e-6)
         # The streaks overlap one another and the waves, and would be counted several times over.
         weight *= where(lane_numbers() + column < 3, cast(1.0, weight), 0.35)

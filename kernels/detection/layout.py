@@ -33,8 +33,7 @@ NOTE = np.dtype(
 `right` move as the zones' ends do, in pixels."""
 
 # The kinds of report. An ALERT may become a warning; a PASSING excursion is no edge, and not worth a spot.
-# At the HEAD, all that came before turns out to have been floor.
-EDGE, SPOT, PASSING, ALERT, LINE_STOP, LINE_START, HEAD = range(7)
+EDGE, SPOT, PASSING, ALERT, LINE_STOP, LINE_START = range(6)
 
 # The columns of a trace.
 POSITION, PROJECTION, THRESHOLD, LEFT, RIGHT, WATERMARK = range(6)

@@ -2,8 +2,7 @@
 
 Each zone has a running level. A value far from it is a patch if the zone comes back within the look-ahead,
 and is then replaced by the level. If it does not come back, the level moves at once. So a step keeps its
-exact place, and ordinary noise is not touched, as it would be by a running median. Values that stray to the
-other side of the level are another patch, and say nothing about coming back.
+exact place, and ordinary noise is not touched, as it would be by a running median.
 
 A zone's noise is the mean of the smaller of two differences taken some scans apart, since a patch seldom
 spoils both.
@@ -60,17 +59,24 @@ def _begin(patches: Any, tick: int) -> None:
         store(patches.levels, NOISE, column, max(load(patches.levels, NOISE, column), pooled))
 
 
-@helper(inline=True)
+@helper
 def _settled(patches: Any, tick: int, column: int, level: Any, away: Any, gate: Any) -> Any:
-    """The level, moved as far as all of the look-ahead agrees."""
-    side = where(away < 0.0, cast(-1.0, away), 1.0)
-    nearest, seen, other_side = abs(away), cast(0.0, away), gate * -1.0
-    for age in range(patches.delay):
+    """The level, moved in those zones where the look-ahead says that the strip has changed."""
+    side, size, delay = where(away < 0.0, cast(-1.0, away), 1.0), abs(away), patches.delay
+    near, nearest, newest = min(size * 0.5, gate), size, cast(0.0, away)
+    seen = back = alike = cast(0.0, away)
+    for age in range(delay - 1, -1, -1):
         ahead = (load(patches.ahead, (tick - age) & (AHEAD_ROWS - 1), column) - level) * side
-        nearest = min(nearest, where(ahead >= other_side, ahead, math.inf))
         seen += cast(ahead == ahead, away)
-    lasting = (seen * 2.0 >= patches.delay) & (abs(away) > gate)
-    return where(lasting, level + max(nearest, 0.0) * side, level)
+        back += cast(abs(ahead) < near, away)
+        alike += cast(abs(ahead - size) < near, away)
+        nearest = min(nearest, where(ahead >= near, ahead, math.inf))
+        newest = where(ahead == ahead, ahead, newest)
+    # Another patch may cross the look-ahead, so a few scans that seem to be back prove nothing.
+    stays = (newest >= near) & ((back == 0.0) | ((back * 4.0 <= delay) & (alike * 2.0 > delay)))
+    crossed = (newest + size < 0.0) & (back <= 1.0) & (alike > back)
+    lasting = (seen * 2.0 >= delay) & (size > gate) & (stays | crossed)
+    return where(lasting, level + where(crossed | (alike * 3.0 > delay), size, nearest) * side, level)
 
 
 @helper(inline=True)

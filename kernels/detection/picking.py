@@ -12,7 +12,7 @@ import math
 from typing import Any
 
 from coilscan.kernels.compile import helper, step
-from coilscan.kernels.detection.fitting import collapse, fit_pulse, fit_ramp
+from coilscan.kernels.detection.fitting import collapse, fit_pulse, fit_ramp, gain_of_step
 from coilscan.kernels.detection.layout import (
     ALERT,
     ARRIVING,
@@ -62,10 +62,13 @@ def _judge(state: Any, zones: Table, series: Table, tick: int) -> None:
         measure_change(bench, zones, max(centre - half, start), centre, centre, min(centre + half, tick + 1))
         seen = min(tick + 1, stop + half + 1)
         collapse(series, zones, start, seen - start, bench.patterns, CHANGE)
-        fit_ramp(bench.ramp, series, seen - start)
-        fit_pulse(bench.pulse, series, seen - start, state.longest_spot, bench.ramp.gain)
+        step_gain = gain_of_step(series, seen - start, centre - start)
+        fit_pulse(bench.pulse, series, seen - start, state.longest_spot, step_gain)
         begin, end = start + bench.pulse.begin, start + bench.pulse.end
-        if bench.pulse.gain > bench.ramp.gain and begin < stop:
+        pulse = bench.pulse.gain > step_gain and begin < stop
+        if pulse:
+            fit_ramp(bench.ramp, series, seen - start)
+        if pulse and bench.pulse.gain > bench.ramp.gain:
             if measure_change(bench, zones, start, begin, begin, end) > state.threshold / 2:
                 report_pulse(bench, tick, begin, end)
                 state.start = end
@@ -106,7 +109,9 @@ def _end_peak(state: Any, values: Table, zones: Table, series: Table, tick: int)
 
 
 @helper(inline=True)
-def _take(state: Any, values: Table, zones: Table, series: Table, tick: int, value: float) -> None:
+def _take(
+    state: Any, values: Table, zones: Table, series: Table, tick: int, value: float, alerts: bool
+) -> None:
     peak, centre, half = state.peak, tick - state.half, state.half
     quiet = not value > state.threshold
     if peak.alive:
@@ -126,7 +131,8 @@ def _take(state: Any, values: Table, zones: Table, series: Table, tick: int, val
     elif not quiet and value * DIP_SHARE > state.valley:
         peak.alive, peak.height, peak.before, peak.after = True, value, state.previous, math.nan
         peak.first = peak.last = peak.rise = peak.fall = centre
-        report(state.bench.reports, ALERT, tick, 0, centre + half // 2, 0, 0.0)
+        if alerts:
+            report(state.bench.reports, ALERT, tick, 0, centre + half // 2, 0, 0.0)
     else:
         state.valley = min(state.valley, value) if value >= 0 else 0.0
     state.previous = value
@@ -158,7 +164,7 @@ def picking_step(
     trace: Table,
     ending: bool,
 ) -> int:
-    """Take ticks from `first` on, and return how many were taken: it stops after one that brings a report.
+    """Take ticks from `first` on, and return how many were taken: it stops early if its reports pile up.
 
     `values` and `thresholds` are rings like the zones'. `thresholds` and `trace` may be empty.
     """
@@ -166,7 +172,7 @@ def picking_step(
     peak, held, half, reports = state.peak, state.held, state.half, state.bench.reports
     reports.count, mask, plain = 0, len(values) - 1, len(trace) == 0 and len(thresholds) == 0
     tick, stop = first, first + ticks
-    while tick < stop and reports.count == 0:
+    while tick < stop and reports.count < len(reports.items) // 2:
         if plain and tick >= state.blind and not (peak.alive or held.alive or state.given):
             # Nothing can happen until the projection rises: a sweep spends most of its time here.
             while (
@@ -182,7 +188,7 @@ def picking_step(
         interrupted = not state.given and _interrupts(state, notes[tick & (len(notes) - 1)].condition, tick)
         value = values[tick & mask] if tick >= state.blind else math.nan
         if not state.given:
-            _take(state, values, zones, series, tick, value)
+            _take(state, values, zones, series, tick, value, len(trace) > 0)
         elif value > 0:
             held.alive, held.height = True, value
             held.position = held.rise = held.fall = tick - half

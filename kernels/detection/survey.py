@@ -36,6 +36,11 @@ SIDE = record(whole="found age thin", real="place reach floor contrast")
 It is `thin` if the view ends before the floor is flat."""
 
 
+@helper(inline=True)
+def _bend(work: Table, row: int, column: int) -> Any:
+    return abs(load(work, row, column) + load(work, row, column + 2) - load(work, row, column + 1) * 2.0)
+
+
 @helper
 def measure_roughness(work: Table, start: int, stop: int) -> tuple[float, float]:
     """The deviation from pixel to pixel, and the samples' resolution: next to 0 unless they are coarse.
@@ -46,13 +51,12 @@ def measure_roughness(work: Table, start: int, stop: int) -> tuple[float, float]
     for _ in range(4):
         sums, used, uneven = cast(0.0, work), 0, 0
         for column in range(start, stop - 2, LANES):
-            bend = load(work, PREVIOUS, column) + load(work, PREVIOUS, column + 2)
-            bend = abs(bend - load(work, PREVIOUS, column + 1) * 2.0)
+            bend, raw = _bend(work, ROW, column), _bend(work, PREVIOUS, column)
             inside = lane_numbers() < stop - 2 - column
             sums += where(inside & (bend <= limit), bend, 0.0)
             used += count(inside & (bend <= limit))
-            finest = min(finest, where(inside & (bend > 0.0), bend, math.inf))
-            uneven += count(inside & (bend > 0.0))
+            finest = min(finest, where(inside & (raw > 0.0), raw, math.inf))
+            uneven += count(inside & (raw > 0.0))
         mean = total(sums) / max(used, 1)
         limit = 2.5 * mean
     resolution = lowest(finest) if uneven > 8 else 0.0
@@ -72,6 +76,26 @@ def _smooth(work: Table, start: int, stop: int) -> tuple[float, float]:
         low, high = min(low, where(inside, median, math.inf)), max(high, where(inside, median, -math.inf))
     work[SMOOTH, start], work[SMOOTH, stop - 1] = work[ROW, start], work[ROW, stop - 1]
     return lowest(low), highest(high)
+
+
+@helper
+def _cap_hot_streak(work: Table, start: int, stop: int, low: float, high: float) -> float:
+    """Cut down a few very hot pixels, lest they be taken for the strip. Returns the new highest."""
+    hot, cut, rest = 0, (low + high) / 2, cast(low, work)
+    for column in range(start, stop, LANES):
+        values = where(lane_numbers() < stop - column, load(work, SMOOTH, column), low)
+        hot += count(values > cut)
+        rest = max(rest, where(values > cut, rest, values))
+    cap, warm = highest(rest), 0
+    if hot > 0.1 * (stop - start) or cap - low < 0.1 * (high - low):
+        return high
+    for pixel in range(start, stop):
+        warm += work[SMOOTH, pixel] > (low + cap) / 2
+    if warm < 3 * hot:  # only the flanks of a narrow strip
+        return high
+    for pixel in range(start, stop):
+        work[SMOOTH, pixel] = min(work[SMOOTH, pixel], cap)
+    return cap  # type: ignore[no-any-return]
 
 
 @helper
@@ -142,6 +166,7 @@ def survey(sides: Any, work: Table, start: int, stop: int, roughness: float) -> 
     left.found = right.found = False
     if view >= LEAST_PIXELS:
         low, high = _smooth(work, start, stop)
+        high = _cap_hot_streak(work, start, stop, low, high)
         first, after = _warmest_run(work, start, stop, (low + high) / 2, (high - low) / 4)
         middle = min(max((first + after) // 2, start + 1), stop - 2)
         for index in range(2):

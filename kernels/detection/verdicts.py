@@ -12,6 +12,7 @@ LONG_PATCH_SCANS = 32
 """A cold patch that lasts longer is no drop, and is reported even if it is narrow."""
 
 NEAR_SCANS = 12
+TEXTURE_SCANS = 16
 MOVEMENT_MARGIN = 1.4
 FAINTEST_GRAINS, FAINTEST_MOVING_GRAINS = 0.7, 1.3
 
@@ -81,6 +82,35 @@ def is_movement(bench: Any, notes: Table, start: int, begin: int, end: int, stop
     faintest = FAINTEST_MOVING_GRAINS if abs(left) + abs(right) > 0.3 else FAINTEST_GRAINS
     grain = max(grain, 0.6 * note.resolution)
     return peak < faintest * grain or unexplained * whole < 0.4 * whole * whole
+
+
+@helper(inline=True)
+def _level_and_shape(patterns: Table, row: int) -> tuple[float, float, float]:
+    """A pattern's mean, and the power and the peak of the rest, smoothed over three zones."""
+    level = total(load(patterns, row, 0) + load(patterns, row, LANES)) / ZONES
+    power = peak = 0.0
+    for first in (0, ZONES - LANES - 2):
+        three = load(patterns, row, first) + load(patterns, row, first + 1) + load(patterns, row, first + 2)
+        shape = three * (1 / 3) - level
+        power, peak = power + total(shape * shape) / ZONES, max(peak, highest(abs(shape)))
+    return level, power, peak
+
+
+@helper
+def is_texture(bench: Any, zones: Table, start: int, begin: int, end: int, stop: int, margin: float) -> bool:
+    """Whether a measured change is within `margin` times what the strip does anyway on either side of it."""
+    patterns, level_power, shape_power, pieces = bench.patterns, 0.0, 0.0, 0
+    for first, after, plateau in ((start, begin, BEFORE), (end, stop, AFTER)):
+        piece = min(max((after - first) // 3, 1), TEXTURE_SCANS)
+        for scan in range(first, after - piece + 1, piece):
+            mean_zones(zones, scan, scan + piece, patterns, KEPT)
+            for column in range(0, ZONES, LANES):
+                store(patterns, KEPT, column, load(patterns, KEPT, column) - load(patterns, plateau, column))
+            level, power, _ = _level_and_shape(patterns, KEPT)
+            level_power, shape_power, pieces = level_power + level * level, shape_power + power, pieces + 1
+    level, _, peak = _level_and_shape(patterns, CHANGE)
+    needed = margin * margin / max(pieces - 2, 1)
+    return peak * peak <= needed * shape_power and level * level <= 0.5 * needed * (level_power + shape_power)
 
 
 @helper

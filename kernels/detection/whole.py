@@ -103,8 +103,12 @@ class _CleanCoil:
             values[: len(read)] = operator.advance(read)
         for one in settings:
             detector = Detector(scanner, one, operator, cleaner.zones, cleaner.notes, values)
-            found = detector.detect(0, self._ticks) + detector.detect(self._ticks, 0, ending=True)
-            yield [each.position - cleaner.delay for each in found if each.kind == EDGE]
+            found = detector.detect(0, self._ticks, read=self._positions)
+            yield found + detector.detect(self._ticks, 0, ending=True, read=self._positions)
+
+    def _positions(self, items: Table, count: int) -> list[Any]:
+        """A low threshold brings hundreds of reports, too many to make an object of each."""
+        return list((items["position"][:count][items["kind"][:count] == EDGE] - self._cleaner.delay).tolist())
 
 
 def warm_up() -> None:

@@ -171,3 +171,19 @@ def test_with_a_step_edges_are_the_same_metres_at_any_speed():
     image = strip(scans=len(speeds)) + (4 * (distance >= 60) - 5 * (distance >= 240))[:, None]
     image[1500:3500] -= np.linspace(0, 50, 2000)[:, None]
     assert segment(image, distance=distance, step=0.2) == pytest.approx([300, 1200], abs=1)
+
+
+def test_a_very_hot_streak_is_not_taken_for_the_strip():
+    image = strip(borders=(20, 108))
+    image[:, 60:64] = 350
+    assert abs(run(image)[1][:, 3:5] - [20, 108]).max() < 0.3
+
+
+def test_large_changes_of_a_hot_strip_are_no_borders():
+    changes = [
+        (300, "buckle", 40, 0),
+        (600, "streak", 60, 50),
+        (900, "streak", 60, 0),
+        (1200, "streak", -120, 0),
+    ]
+    assert segment(strip(changes, noise=4.0) + 850) == pytest.approx([300, 600, 900, 1200], abs=1)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 
 from coilscan.kernels import Segmenter, segment
 from support.strips import PATTERNS, correlated, harsh, in_batches, of_kind, strip
@@ -63,6 +64,13 @@ def test_noise_of_whole_scans_and_drift_make_no_edges_and_hide_no_wedge(memory):
         shared = correlated(random, 4000, memory) + 2 * np.sin(np.arange(4000) / 700)
         image = strip([(2500, "wedge", 1.5, 0)], 4000, seed=seed) + shared[:, None]
         assert segment(image) == [2500]
+
+
+def test_texture_is_no_edge_and_hides_no_large_step():
+    for seed in range(4):
+        random, image = np.random.default_rng(seed), strip([(600, "level", 12, 0)], 1200, seed=seed)
+        blotches = gaussian_filter(random.standard_normal(image.shape), (8, 6))
+        assert segment(image + 2 * blotches / blotches.std()) == [600]
 
 
 def test_the_threshold_follows_the_noise():
