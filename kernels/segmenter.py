@@ -24,6 +24,7 @@ from coilscan.kernels.detection.cleaner import Cleaner, missing_scans
 from coilscan.kernels.detection.detector import (
     NO_TRACE,
     Detector,
+    Report,
     horizon,
     make_operator,
     read_reports,
@@ -82,6 +83,8 @@ class Segmenter:
         self._detector = Detector(scanner, chosen, self._operator, cleaner.zones, cleaner.notes, self._values)
         self._announcer = Announcer(scale, chosen.mirror, cleaner.delay, chosen.window)
         self._describer: Describer | None = None
+        # Whether a pushed scan needs nothing but cleaning and finding.
+        self._alone = self._detector.finds and self._binner is None
 
     @property
     def watermark(self) -> int:
@@ -102,6 +105,11 @@ class Segmenter:
 
     def push(self, scans: ArrayLike, distance: ArrayLike | None = None) -> list[Edge]:
         """Take one scan or a batch, with their metres from the head if known. Returns the edges now final."""
+        if distance is None and self._alone and self._cleaner.clean_one(scans):
+            self.count += 1
+            if self._detector.is_idle(self._cleaner.tick - 1):
+                return []
+            return self._edges(self._detector.detect(self._cleaner.tick))
         events = self._accept(scans, distance)
         return [event for event in events if isinstance(event, Edge)] if events else []
 
@@ -159,6 +167,7 @@ class Segmenter:
             places=-places[::-1] if chosen.mirror and places is not None else places,
             band=chosen.uniform_band,
         )
+        self._alone = False
         self._rows, self._facts = frozen(self._cleaner.rows), frozen(self._cleaner.facts)
         self._one_row = self._rows[:1], self._facts[:1]
 
@@ -219,11 +228,10 @@ class Segmenter:
             read = self._zones[slots] if self._columns is None else self._pixels(scans[first : first + rows])
             self._operator.step(self._operator.state, read, self._values[slots])
         if describer is None:
-            found = detector.detect(tick, rows)
-            return [announcer.edge(each, last) for each in found if each.kind == EDGE] if found else []
+            return [*self._edges(detector.detect(tick + rows))]
 
         trace = self.trace = cleaner.trace[:rows]
-        found = detector.detect(tick, rows, trace)
+        found = detector.detect(tick + rows, trace)
         if announcer.skipped:
             trace[:, POSITION] += announcer.skipped
             trace[:, WATERMARK] += announcer.skipped
@@ -242,6 +250,9 @@ class Segmenter:
         described = describer.describe(pixels, facts, events)
         return sorted(events + described, key=attrgetter("detected_at")) if described else events
 
+    def _edges(self, found: list[Report]) -> list[Edge]:
+        return [self._announcer.edge(each, self.count - 1) for each in found if each.kind == EDGE]
+
     def _pixels(self, scans: Table) -> Table:
         samples = scans[:, self._columns]
         pixels = samples.astype(np.float64, order="C")
@@ -253,16 +264,16 @@ class Segmenter:
         self._check_open()
         events = self._take_all(self._binner.finish() if self._binner else ())
         trace, cleaner, announcer, last = self.trace, self._cleaner, self._announcer, self.count - 1
-        self._closed = True
+        self._closed, self._alone = True, False
         events += self._take(
             missing_scans(cleaner.delay + self._operator.lag * self._operator.picks_edges, self.width),
             None,
             True,
         )
         self.trace = trace
-        found = self._detector.detect(cleaner.tick, 0, ending=True)
+        found = self._detector.detect(cleaner.tick, ending=True)
         if self._describer is None:
-            return events + [announcer.edge(each, last) for each in found if each.kind == EDGE]
+            return [*events, *self._edges(found)]
         final = announcer.announce([], found, cleaner.tick, NO_TRACE, last) + announcer.close(last)
         final += self._describer.describe(self._rows[:0], self._facts[:0], final)
         return events + final + self._describer.close(max(last, 0))

@@ -6,6 +6,7 @@ each warning ends in an edge near it or in a withdrawal: when the change has pas
 
 import math
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -69,8 +70,7 @@ class Announcer:
         """The events of the ticks from `tick` on, for each of which `trace` has a row."""
         events: list[Event] = []
         shift, reach = self.skipped - self._delay, self._length // 3 + 1
-        reports = [(found, False) for found in cleaning] + [(found, True) for found in detecting]
-        for found, decides in sorted(reports, key=lambda pair: pair[0].tick):
+        for found in sorted([*cleaning, *detecting], key=attrgetter("tick")):
             self._expire(tick, trace[: max(found.tick - tick, 0)], last_scan, events)
             start, position, stop = found.start + shift, found.position + shift, found.stop + shift
             now = min(found.tick + self.skipped, last_scan)
@@ -85,12 +85,12 @@ class Announcer:
                 events.append(self.edge(found, last_scan))
                 self._withdraw(0, start - 2 * reach, now, events)
                 self.warnings = [out for out in self.warnings if out > stop + reach]
-                self._explained = stop + 1
+                self._explained = max(self._explained, stop + 1)
             elif found.kind == SPOT:
                 events.append(Spot(start, stop, found.size * self._scale, now))
             elif found.kind in (LINE_STOP, LINE_START):
                 events.append((LineStop if found.kind == LINE_STOP else LineStart)(position, now))
-            if decides and found.kind in (SPOT, PASSING):
+            elif found.kind == PASSING:
                 self._withdraw(start - self._delay, stop + self._delay, now, events)
         self._expire(tick, trace, last_scan, events)
         return events
@@ -102,6 +102,9 @@ class Announcer:
 
     def _withdraw(self, start: int, stop: int, now: int, events: list[Event]) -> None:
         events += [WarningWithdrawn(out, now) for out in self.warnings if start <= out < stop]
+        self._explained = max(
+            [self._explained, *(out + 2 * self._delay + 1 for out in self.warnings if start <= out < stop)]
+        )
         self.warnings = [out for out in self.warnings if not start <= out < stop]
 
     def _expire(self, tick: int, trace: Table, last_scan: int, events: list[Event]) -> None:

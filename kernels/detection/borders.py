@@ -161,7 +161,7 @@ def _is_gone(borders: Any, pixels: Any, work: Table) -> bool:
     if gone and borders.contrast < (8 if borders.contrast >= borders.stark else 20) * borders.roughness:
         borders.sides[0].found = borders.sides[1].found = gone = False
         borders.contrast = 0.0
-    return gone
+    return bool(gone)
 
 
 @helper(inline=True)

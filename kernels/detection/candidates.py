@@ -72,7 +72,7 @@ FINDING = record(
         "muted_until": (np.int64, (SCALES,)),
     },
     whole="half delay longest_spot horizon scans gap absent watermark "
-    "stood pulses spot_stop wary_from wary_until",
+    "idle_until stood pulses spot_stop wary_from wary_until",
     real="scale wary_of clearness",
 )
 
@@ -106,7 +106,8 @@ def _was_pulse(
         state.spot_stop = end
     skirt = 1 + (end - begin) // 4
     first, after = max(begin - skirt, (start + begin + 1) // 2), min(end + skirt, (end + stop) // 2)
-    wipe(bench, history, start, first, after, stop)
+    if wipe(bench, history, start, first, after, stop) < 2 * state.gradients.grain:  # no change lies under it
+        report(bench.reports, PASSING, tick, tick_of(notes, first), 0, tick_of(notes, after - 1) + 1, 0.0)
     restart(state.gradients, start)
     state.candidate.open = False
     return True
@@ -138,9 +139,9 @@ def release(state: Any, history: Table, notes: Table, series: Table, stop: int, 
 def _adjoins(state: Any, begin: int, end: int) -> bool:
     """Whether a ramp is so near the last change that one may be the rounded foot or tail of the other."""
     earlier = state.change
-    return (
+    return bool(
         begin - earlier.end < 2 * state.gradients.block + max(earlier.end - earlier.begin, end - begin) // 2
-    )  # type: ignore[no-any-return]
+    )
 
 
 @helper
@@ -148,14 +149,18 @@ def _is_change(state: Any, notes: Table, start: int, stop: int, size: float) -> 
     """Whether the ramp on the bench is more than noise, drift or an earlier one's tail."""
     ramp, block, earlier = state.bench.ramp, state.gradients.block, state.change
     width, before, after = ramp.end - ramp.begin, ramp.begin, stop - start - ramp.end
-    if ramp.gain < FIT_DEVIATIONS**2 * ramp.noise or ramp.gain - ramp.trend < BEND_VARIANCES * ramp.noise:
+    # What is far beyond all noise so far needs less support from the few scans around it.
+    noise = ramp.noise / min(
+        max(state.candidate.clearness / 2, 1.0), 1 + state.gradients.samples[OPERATOR_SCALE] / 4, 4.0
+    )
+    if ramp.gain < FIT_DEVIATIONS**2 * noise or ramp.gain - ramp.trend < BEND_VARIANCES * noise:
         return False
     if width > WIDEST_RAMP_BLOCKS * block:
         return False
     steady = max(state.delay + block // 2, block, width // 4)
     if min(after, 2 * _travel(notes, start + ramp.end, stop)) < steady:
         return False
-    if earlier.size == 0 or width < steady:
+    if earlier.size == 0 or (width < steady and size < 2 * earlier.size):
         before = min(before, 2 * _travel(notes, start, start + ramp.begin))
         # Strip that stood has cooled, and the line takes a while to run it out.
         if before < (steady + block if earlier.size else RESTART_BLOCKS * block if state.stood else steady):
@@ -252,6 +257,8 @@ def examine(
     if change.held and _adjoins(state, begin, end):
         foot = dot(state.directions, _HELD, state.held_change, 0)
         change.held = not 0 < foot < TAIL_SHARE * dot(state.directions, _HELD, bench.patterns, KEPT)
+        # A faint change just before a strong one was fitted to scans that held some of both.
+        change.held &= begin - change.end > 4 * block or change.size > size / 2
     if change.held and not release(state, history, notes, series, seen, tick):
         return
     change.held, change.start, change.begin, change.end = True, start, begin, end

@@ -54,4 +54,4 @@ def to_channels(weights: Table, zones: Table, row: int, out: Table, out_row: int
 @helper(inline=True)
 def least_variance(size: Any) -> float:
     """What rounding alone may give, for zones of this size."""
-    return max((ROUNDING * size) ** 2, 1e-36)  # type: ignore[no-any-return]
+    return max((ROUNDING * size) ** 2, 1e-36)

@@ -1,6 +1,7 @@
 """Owns the cleaning step's memory, and brings samples of any type and layout to it."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -46,7 +47,9 @@ class Cleaner:
         self.delay, self.tick = look_ahead(settings), 0
         self.block = min(max(1 << (BLOCK_BYTES // (4 * width)).bit_length() >> 1, 16), BLOCK_SCANS)
         self.zones, self.notes = padded(ring, ZONES, np.float32), np.zeros(ring, NOTE)
-        self._no_reading, self._dtype, self._shift = scanner.no_reading, None, None
+        self._no_reading, self._one_shape = scanner.no_reading, (width,)
+        self._dtype: np.dtype[Any] | None = None
+        self._shift: float | None = None
         self._states = new_state(CLEANING)
         self._work = work = padded(WORK_ROWS, width + 3 * LANES, np.float32)
         self._narrowed = self._narrowed_view = self._rows = self._no_rows = np.empty((0, width), np.float32)
@@ -117,12 +120,32 @@ class Cleaner:
             self._states, self._work, scans, first, rows, self.zones, self.notes, out, purpose
         )
 
+    def clean_one(self, scan: Any) -> bool:
+        """The short way for one scan like the last, with no describing. Returns False if it is not one."""
+        if (
+            type(scan) is not np.ndarray
+            or scan.dtype is not self._dtype
+            or scan.shape != self._one_shape
+            or self._shift is None
+        ):
+            return False
+        self._one[:] = scan  # quicker than checking its layout and making a read-only view
+        scans = self._one_view
+        if self._narrows:
+            narrow_step(scans, 0, 1, self._narrowed, self._missing, self._shift)
+            scans = self._narrowed_view
+        self.tick += 1
+        cleaning_step(self._states, self._work, scans, 0, 1, self.zones, self.notes, self._no_rows, 0)
+        return True
+
     def _adapt(self, scans: Table, first: int, rows: int) -> None:
         """Choose how to read this type. Wide samples are first shifted near zero, where float32 is finest."""
         dtype = self._dtype = scans.dtype
         fitting = (kind for kind in (_UINT8, _UINT16, _FLOAT32) if np.can_cast(dtype, kind))
         self._read_as = next(fitting, _FLOAT64)
         self._native, self._missing = dtype == self._read_as, missing_sample(self._no_reading, dtype)
+        self._one = np.empty(self._width, self._read_as)
+        self._one_view = frozen(self._one[np.newaxis])
         if self._shift is None:
             for scan in scans[first : first + rows]:
                 readings = scan[(np.abs(scan, dtype=np.float64) < LARGEST_SAMPLE) & (scan != self._missing)]

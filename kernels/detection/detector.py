@@ -23,6 +23,7 @@ from coilscan.kernels.detection.fitting import SERIES_ROWS
 from coilscan.kernels.detection.layout import (
     BLOCK_SCANS,
     NOTE,
+    STRIP,
     TRACE_COLUMNS,
     ZONES,
     Table,
@@ -37,7 +38,6 @@ from coilscan.kernels.operators.base import Operator
 from coilscan.kernels.settings import Settings
 
 NO_TRACE = np.empty((0, TRACE_COLUMNS))
-_NOTHING = np.empty(0)
 
 
 class Report(NamedTuple):
@@ -99,42 +99,52 @@ class Detector:
         self,
         scanner: Scanner,
         settings: Settings,
-        operator: Operator | None,
+        operator: Operator,
         zones: Table,
         notes: Table,
         values: Table,
     ) -> None:
         self.finds = finds_unaided(settings)
         self._operator, self._scale = operator, abs(scanner.scale)
-        self._zones, self._notes, self._values, self._thresholds = zones, notes, values, _NOTHING
         half, length = settings.window // 2, settings.window
         block = max((half + 4) // 8, 1)
-        self._series = np.empty((SERIES_ROWS, max(horizon(settings) + length, (WINDOW_BLOCKS + 32) * block)))
+        series = np.empty((SERIES_ROWS, max(horizon(settings) + length, (WINDOW_BLOCKS + 32) * block)))
         # In one column every excursion is full-width, so only those that the operator blurs are spots.
         longest_spot = length - 1 if scanner.width > 1 else half
-        merges = operator is not None and operator.picks_edges
-        self._finding = self._picking = None
-        if settings.threshold is None and not merges:
+        self._sets_itself = settings.threshold is None and not operator.picks_edges
+        self._gauges, self._tick = self._sets_itself and not self.finds, 0
+        self._tables = values, np.empty(len(values) * self._gauges), zones, notes, series
+        self._conditions, self._idle_until = memoryview(notes["condition"]), memoryview(np.zeros(1, np.int64))
+        self._step: Callable[..., int] = finding_step if self.finds else picking_step
+        self._arguments: tuple[Table, ...] = self._tables
+        if self._sets_itself:
             self._finding = new_state(FINDING)
             self._prepare(self._finding, scanner, settings, half, longest_spot)
             gradients = self._gradients = self._finding[0]["gradients"]
             gradients["weights"], gradients["patterns"], gradients["block"] = TO_CHANNELS, PATTERNS, block
             self._finding["horizon"] = horizon(settings) - 2 * length
-            self._history = padded(ring_size(self._series.shape[1]), ZONES, np.float32)
-            self._history_notes = np.zeros(len(self._history), NOTE)
-            self._thresholds = _NOTHING if self.finds else np.empty(len(values))
-        if operator is not None and not self.finds:
-            self._picking = new_state(PICKING)
-            self._prepare(self._picking, scanner, settings, operator.lag, longest_spot)
-            self._picking["judges"], self._picking["given"] = settings.clean and not merges, merges
-            self._picking["threshold"] = (settings.threshold or math.nan) / self._scale
-            self._picking["previous"] = math.nan
+            kept = ring_size(series.shape[1])
+            self._history = padded(kept, ZONES, np.float32), np.zeros(kept, NOTE)
+        if self.finds:
+            self._arguments += self._history
+            self._idle_until = memoryview(self._finding["idle_until"])
+        else:
+            picking = new_state(PICKING)
+            self._prepare(picking, scanner, settings, operator.lag, longest_spot)
+            picking["judges"], picking["given"] = (
+                settings.clean and not operator.picks_edges,
+                operator.picks_edges,
+            )
+            picking["threshold"], picking["previous"] = (
+                (settings.threshold or math.nan) / self._scale,
+                math.nan,
+            )
 
     def _prepare(
         self, states: Any, scanner: Scanner, settings: Settings, half: int, longest_spot: int
     ) -> None:
         """Fill in what the two steps' states have in common. The later of them is the one that reports."""
-        state = states[0]
+        self._states, state = states, states[0]
         state["half"], state["delay"], state["longest_spot"] = half, look_ahead(settings), longest_spot
         state["scale"], state["bench"]["polarity"] = self._scale, math.copysign(1, scanner.scale)
         reports = state["bench"]["reports"]
@@ -152,65 +162,38 @@ class Detector:
     @property
     def threshold(self) -> float | None:
         """In °C; None until there is one."""
-        if self._finding is not None:
+        if self._sets_itself:
             value = self._gradients["threshold"] if self._gradients["added"] else math.nan
         else:
             value = getattr(self._operator, "threshold", None) or self._state["threshold"]
         return float(value) * self._scale if math.isfinite(value) else None
 
+    def is_idle(self, tick: int) -> bool:
+        """Whether this tick can bring no report, so that it may wait to be taken with the next."""
+        return tick < self._idle_until[0] and self._conditions[tick % len(self._conditions)] == STRIP
+
     def detect(
         self,
-        tick: int,
-        ticks: int,
+        stop: int,
         trace: Table = NO_TRACE,
         ending: bool = False,
         read: Callable[[Table, int], list[Any]] = read_reports,
     ) -> list[Any]:
-        """Take ticks from `tick` on, and fill `trace` unless it is empty. To end the coil, take none."""
-        found: list[Any] = []
-        values, thresholds, zones, notes = self._values, self._thresholds, self._zones, self._notes
-        if self._finding is not None and not self.finds:
-            done = 0
-            while done < ticks:
-                done += finding_step(
-                    self._finding,
-                    tick + done,
-                    ticks - done,
-                    values,
-                    thresholds,
-                    zones,
-                    notes,
-                    self._series,
-                    NO_TRACE,
-                    False,
-                    self._history,
-                    self._history_notes,
+        """Take the ticks before `stop`, and fill `trace` unless it is empty. To end the coil, take none."""
+        tick, self._tick, found = self._tick, stop, []
+        if self._gauges:
+            gauged = tick
+            while gauged < stop:
+                gauged += finding_step(
+                    self._finding, gauged, stop - gauged, NO_TRACE, False, *self._tables, *self._history
                 )
         while True:
-            if self.finds:
-                done = finding_step(
-                    self._finding,
-                    tick,
-                    ticks,
-                    values,
-                    thresholds,
-                    zones,
-                    notes,
-                    self._series,
-                    trace,
-                    ending,
-                    self._history,
-                    self._history_notes,
-                )
-            else:
-                done = picking_step(
-                    self._picking, tick, ticks, values, thresholds, zones, notes, self._series, trace, ending
-                )
+            tick += (done := self._step(self._states, tick, stop - tick, trace, ending, *self._arguments))
             if self._count[0]:
                 found += read(self._items, self._count[0])
-            if done == ticks:
+            if tick == stop:
                 return found
-            tick, ticks, trace = tick + done, ticks - done, trace[done:]
+            trace = trace[done:]
 
 
 def finds_unaided(settings: Settings) -> bool:

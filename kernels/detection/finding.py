@@ -132,13 +132,13 @@ def finding_step(
     states: Table,
     first: int,
     ticks: int,
+    trace: Table,
+    ending: bool,
     values: Table,
     thresholds: Table,
     zones: Table,
     notes: Table,
     series: Table,
-    trace: Table,
-    ending: bool,
     history: Table,
     history_notes: Table,
 ) -> int:
@@ -184,6 +184,9 @@ def finding_step(
             )
             row[PROJECTION], row[THRESHOLD] = value * state.scale, threshold * state.scale
         tick += 1
+    state.idle_until = tick + reached(gradients) + gradients.block - state.scans - 1
+    if change.held:
+        state.idle_until = min(state.idle_until, tick_of(history_notes, change.position) + 2 * state.half)
     if ending:
         _interrupt(state, history, history_notes, series, tick - 1, NO_STRIP if state.absent else MISSING)
     return tick - first

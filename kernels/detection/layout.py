@@ -32,7 +32,7 @@ NOTE = np.dtype(
 """What goes with a tick's zones. `travel` is how far the strip has run, in scans at its mean pace; `left` and
 `right` move as the zones' ends do, in pixels."""
 
-# The kinds of report. An ALERT may become a warning; a PASSING excursion is no edge, and not worth a spot.
+# The kinds of report. An ALERT may become a warning; PASSING says that a stretch held no edge.
 EDGE, SPOT, PASSING, ALERT, LINE_STOP, LINE_START = range(6)
 
 # The columns of a trace.
@@ -51,7 +51,9 @@ def record(
 
     Its size is a whole number of cache lines, so that tables of whole lanes never straddle one.
     """
-    fields = [(name, np.dtype((np.float32, shape))) for name, shape in (tables or {}).items()]
+    fields: list[tuple[str, np.dtype[Any]]] = [
+        (name, np.dtype((np.float32, shape))) for name, shape in (tables or {}).items()
+    ]
     fields += [(name, np.dtype(kind)) for name, kind in (parts or {}).items()]
     fields += [(name, np.dtype(np.int64)) for name in whole.split()]
     fields += [(name, np.dtype(np.float64)) for name in real.split()]

@@ -19,6 +19,7 @@ from coilscan.kernels.detection.layout import (
     EDGE,
     MISSING,
     NO_STRIP,
+    PASSING,
     POSITION,
     PROJECTION,
     STANDING,
@@ -71,6 +72,7 @@ def _judge(state: Any, zones: Table, series: Table, tick: int) -> None:
         if pulse and bench.pulse.gain > bench.ramp.gain:
             if measure_change(bench, zones, start, begin, begin, end) > state.threshold / 2:
                 report_pulse(bench, tick, begin, end)
+                report(bench.reports, PASSING, tick, begin, 0, end, 0.0)
                 state.start = end
             return
         collapse(series, zones, start, stop - start, bench.patterns, CHANGE)
@@ -156,13 +158,13 @@ def picking_step(
     states: Table,
     first: int,
     ticks: int,
+    trace: Table,
+    ending: bool,
     values: Table,
     thresholds: Table,
     zones: Table,
     notes: Table,
     series: Table,
-    trace: Table,
-    ending: bool,
 ) -> int:
     """Take ticks from `first` on, and return how many were taken: it stops early if its reports pile up.
 

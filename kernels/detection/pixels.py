@@ -71,7 +71,7 @@ def _add_totals(work: Table, column: int, values: Any, carried: Any) -> Any:
 
 
 @helper(inline=True)
-def _read_lanes(work: Table, column: int, values: Any, no_reading: float) -> Any:
+def _read_lanes(work: Table, column: int, values: Any, no_reading: Any) -> Any:
     valid = (abs(values) < LARGEST_SAMPLE) & (values != no_reading)
     values, still = where(valid, values, math.nan), load(work, STILL, column)
     moved = abs(values - load(work, PREVIOUS, column)) > 0.0

@@ -5,7 +5,7 @@ from typing import Any
 
 from coilscan.kernels.compile import helper
 from coilscan.kernels.detection.fitting import FIT, mean_zones
-from coilscan.kernels.detection.layout import PASSING, REPORTS, SPOT, ZONES, Table, record, report
+from coilscan.kernels.detection.layout import REPORTS, SPOT, ZONES, Table, record, report
 from coilscan.kernels.lanes import LANES, count, highest, load, lowest, store, total, where
 
 LONG_PATCH_SCANS = 32
@@ -56,23 +56,26 @@ def is_movement(bench: Any, notes: Table, start: int, begin: int, end: int, stop
     border shifts all of it. `grain` is a zone's noise in one scan.
     """
     left = right = 0.0
-    near = NEAR_SCANS + (end - begin) // 4
+    # With few pixels, a slow drift of the zones can pass for a sharp change.
+    coarse = notes[begin & (len(notes) - 1)].zone_pixels < 1.5
+    near = stop - start if coarse else NEAR_SCANS + (end - begin) // 4
     start, stop = max(start, begin - near), min(stop, end + near)
     for scan in range(start, stop):
         note = notes[scan & (len(notes) - 1)]
         share = -1 / (begin - start) if scan < begin else (scan >= end) / (stop - end)
         left, right = left + share * note.left, right + share * note.right
     zone_pixels, patterns = note.zone_pixels, bench.patterns
+    pixel = min(max(round(1 / zone_pixels), 1), ZONES // 4)
     whole = unexplained = peak = 0.0
     for zone in range(ZONES):
         moved = left + (right - left) * (zone + 0.5) / ZONES
         place = zone + moved / zone_pixels
-        below, inner = min(max(math.floor(place), 0), ZONES - 2), min(max(zone, 1), ZONES - 2)
+        below, inner = min(max(math.floor(place), 0), ZONES - 2), min(max(zone, pixel), ZONES - 1 - pixel)
         profile = patterns[BEFORE]
         shifted = profile[below] + (profile[below + 1] - profile[below]) * (place - below) - profile[zone]
         # Few pixels cannot follow the profile's bends, and may err either way.
-        bend = abs(profile[inner - 1] - 2 * profile[inner] + profile[inner + 1]) / min(zone_pixels, 1.0) ** 2
-        unknown, shifted = 0.5 * bend * min(abs(moved), 1.0) * (zone_pixels < 1.5), MOVEMENT_MARGIN * shifted
+        bend = abs(profile[inner - pixel] - 2 * profile[inner] + profile[inner + pixel])
+        unknown, shifted = 1.5 * bend * min(abs(moved), 0.5) * coarse, MOVEMENT_MARGIN * shifted
         change = patterns[CHANGE, zone]
         explained = min(max(change, min(shifted, 0.0) - unknown), max(shifted, 0.0) + unknown)
         whole += patterns[ALONG, zone] * change
@@ -114,8 +117,8 @@ def is_texture(bench: Any, zones: Table, start: int, begin: int, end: int, stop:
 
 
 @helper
-def wipe(bench: Any, zones: Table, start: int, begin: int, end: int, stop: int) -> None:
-    """Replace a pulse by a blend of the strip around it. A change that lies under it keeps its place."""
+def wipe(bench: Any, zones: Table, start: int, begin: int, end: int, stop: int) -> float:
+    """Replace a pulse by a blend of the strip around it, and return the size of the change under it."""
     patterns, size = bench.patterns, measure_change(bench, zones, start, begin, end, stop)
     for scan in range(begin, end):
         slot, progress = scan & (len(zones) - 1), 0.0
@@ -128,6 +131,7 @@ def wipe(bench: Any, zones: Table, start: int, begin: int, end: int, stop: int) 
             store(
                 zones, slot, column, load(patterns, BEFORE, column) + load(patterns, CHANGE, column) * share
             )
+    return size
 
 
 @helper
@@ -138,4 +142,5 @@ def report_pulse(bench: Any, tick: int, start: int, stop: int) -> None:
     peak = most if most > -least else least
     full_width = count(low / peak > 0.4) + count(high / peak > 0.4) >= ZONES - 4
     spot = full_width or peak * bench.polarity > 0 or stop - start > LONG_PATCH_SCANS
-    report(bench.reports, SPOT if spot else PASSING, tick, start, start, stop, mean if full_width else peak)
+    if spot:
+        report(bench.reports, SPOT, tick, start, start, stop, mean if full_width else peak)

@@ -103,8 +103,8 @@ class _CleanCoil:
             values[: len(read)] = operator.advance(read)
         for one in settings:
             detector = Detector(scanner, one, operator, cleaner.zones, cleaner.notes, values)
-            found = detector.detect(0, self._ticks, read=self._positions)
-            yield found + detector.detect(self._ticks, 0, ending=True, read=self._positions)
+            found = detector.detect(self._ticks, read=self._positions)
+            yield found + detector.detect(self._ticks, ending=True, read=self._positions)
 
     def _positions(self, items: Table, count: int) -> list[Any]:
         """A low threshold brings hundreds of reports, too many to make an object of each."""
@@ -114,7 +114,6 @@ class _CleanCoil:
 def warm_up() -> None:
     """Compile, or load from the cache, all that a live line needs with the box-car."""
     for dtype in np.uint8, np.uint16, np.float32, np.float64:
-        for settings in {}, {"threshold": 1.0, "clean": False}, {"step": 1.0}:
-            segmenter = Segmenter(1, **settings)
+        for segmenter in Segmenter(1), Segmenter(1, threshold=1.0, clean=False), Segmenter(1, step=1.0):
             segmenter.feed(np.zeros((2, 1), dtype), [0.0, 1.0])
             segmenter.close()
