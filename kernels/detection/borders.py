@@ -74,7 +74,7 @@ def _is_strip(borders: Any, view: int) -> bool:
         top = contrast + (left.floor if left.contrast > right.contrast else right.floor)
         return top > borders.floor + GONE_SHARE * borders.contrast and clear >= 10 and share >= 0.04  # type: ignore[no-any-return]
     if share >= 1 - 2 * max(0.04, 3 / view):
-        return clear >= 25  # type: ignore[no-any-return]
+        return clear >= (25 if stark else 40) and max(left.reach, right.reach) < 2 + view / 48  # type: ignore[no-any-return]
     # All of the contrast must be new: the strip has come in, or the floor has.
     rise = borders.mean - borders.usual_mean
     came = rise > 0.5 * share * contrast
@@ -89,7 +89,8 @@ def _adopt(borders: Any, start: int, stop: int, hidden: int) -> bool:
     """Take over the surveyed sides. Returns whether this is another strip, or the first."""
     old, seen = borders.sides, borders.seen
     clearer = seen[0] if seen[0].contrast > seen[1].contrast else seen[1]
-    moved = abs(seen[0].place - old[0].place) + abs(seen[1].place - old[1].place)
+    left, right = (old[0].place, old[1].place) if old[0].found else (float(start), float(stop))
+    moved = abs(seen[0].place - left) + abs(seen[1].place - right)
     warmer = clearer.floor + 0.7 * clearer.contrast > borders.floor + borders.contrast
     arrived = borders.absent or (moved > 0.1 * (stop - start) and (borders.contrast == 0 or warmer))
     afresh = arrived or not old[0].found
@@ -135,7 +136,8 @@ def _look_again(borders: Any, pixels: Any, work: Table, hidden: int) -> None:
         hidden and not seen.found and not borders.absent and borders.sides[0].age + borders.sides[1].age < 64
     ):
         borders.sides[0].found = borders.sides[1].found = False  # it was only a patch
-        borders.contrast, borders.arriving = 0.0, 1
+        narrow = borders.sides[1].place - borders.sides[0].place < 0.9 * (stop - start)
+        borders.contrast, borders.arriving = 0.0, narrow
 
 
 @helper(inline=True)

@@ -165,6 +165,8 @@ def _is_change(state: Any, notes: Table, start: int, stop: int, size: float) -> 
         # Strip that stood has cooled, and the line takes a while to run it out.
         if before < (steady + block if earlier.size else RESTART_BLOCKS * block if state.stood else steady):
             return False
+    if size < TAIL_SHARE * earlier.size and start + ramp.begin - earlier.end < 4 * block:
+        return False
     patterns = state.bench.patterns
     lesser = abs(dot(patterns, ALONG, patterns, CHANGE)) < TAIL_SHARE * abs(
         dot(patterns, ALONG, state.held_change, 0)
@@ -242,7 +244,9 @@ def examine(
     first, after = max(start, begin - reach), min(stop, end + reach)
     size = measure_change(bench, history, first, begin, end, after)
     # The less is known of the noise, the further a change must stand out from the strip around it.
-    margin = TEXTURE_MARGIN * (1 + 4 / (4 + gradients.samples[OPERATOR_SCALE]))
+    margin = TEXTURE_MARGIN * (
+        1 + 4 / (4 + gradients.samples[OPERATOR_SCALE]) + 4 / (4 + gradients.samples[1])
+    )
     if (
         not _is_change(state, notes, start, stop, size)
         or is_movement(bench, notes, first, begin, end, after, gradients.grain)

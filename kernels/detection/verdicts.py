@@ -84,7 +84,11 @@ def is_movement(bench: Any, notes: Table, start: int, begin: int, end: int, stop
             peak = max(peak, abs(patterns[CHANGE, zone - 1] + change + patterns[CHANGE, zone + 1]) / 3)
     faintest = FAINTEST_MOVING_GRAINS if abs(left) + abs(right) > 0.3 else FAINTEST_GRAINS
     grain = max(grain, 0.6 * note.resolution)
-    return peak < faintest * grain or unexplained * whole < 0.4 * whole * whole
+    # A large change is real with a smaller share unexplained, as long as that share is large in degrees.
+    share = unexplained / whole
+    return bool(
+        peak < faintest * grain or share < (0.25 if share * peak > 1.5 * grain and not coarse else 0.4)
+    )
 
 
 @helper(inline=True)
@@ -112,6 +116,8 @@ def is_texture(bench: Any, zones: Table, start: int, begin: int, end: int, stop:
             level, power, _ = _level_and_shape(patterns, KEPT)
             level_power, shape_power, pieces = level_power + level * level, shape_power + power, pieces + 1
     level, _, peak = _level_and_shape(patterns, CHANGE)
+    # A short stretch shows little of its texture.
+    margin *= 1 + (TEXTURE_SCANS / max(begin - start, TEXTURE_SCANS)) ** 2
     needed = margin * margin / max(pieces - 2, 1)
     return peak * peak <= needed * shape_power and level * level <= 0.5 * needed * (level_power + shape_power)
 

@@ -42,7 +42,7 @@ def test_events_and_trace_do_not_depend_on_batching(mode):
 @pytest.mark.parametrize("dtype", ["f4", "f8", ">i2"])
 def test_pushing_one_scan_at_a_time_returns_each_edge_as_it_becomes_final(dtype):
     image = np.nan_to_num(harsh(CHANGES)).astype(dtype)
-    image[1280:1430] = 0
+    image[1250:1400] = 0
     events, trace = in_batches(Segmenter(130, no_reading=0), image, [1500])
     segmenter, edges = Segmenter(130, no_reading=0), []
     for index, scan in enumerate(image):
