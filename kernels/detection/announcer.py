@@ -55,7 +55,7 @@ class Announcer:
         """Scans that a long gap passed over without ticks."""
         self.warnings: list[int] = []
         """The positions of those that are out."""
-        self._explained = 0
+        self._explained = self._warned_at = 0
 
     def edge(self, found: Report, last_scan: int) -> Edge:
         kind, change = what_changed(found.change[:: self._way])
@@ -80,6 +80,7 @@ class Announcer:
                     position - out > self._length for out in self.warnings
                 ):
                     self.warnings.append(position)
+                    self._warned_at = now
                     events.append(EarlyWarning(position, now))
             elif found.kind == EDGE:
                 events.append(self.edge(found, last_scan))
@@ -114,4 +115,5 @@ class Announcer:
             and trace[-1, WATERMARK] > (passed := self.warnings[0] + self._length // 3)
         ):
             row = int(np.searchsorted(trace[:, WATERMARK], passed, "right"))
-            events.append(WarningWithdrawn(self.warnings.pop(0), min(tick + row + self.skipped, last_scan)))
+            now = max(min(tick + row + self.skipped, last_scan), self._warned_at)
+            events.append(WarningWithdrawn(self.warnings.pop(0), now))

@@ -157,6 +157,8 @@ def _is_change(state: Any, notes: Table, start: int, stop: int, size: float) -> 
         return False
     if width > WIDEST_RAMP_BLOCKS * block:
         return False
+    if min(before, after) < 2 * block and state.candidate.clearness < 4:  # too little strip to vouch for it
+        return False
     steady = max(state.delay + block // 2, block, width // 4)
     if min(after, 2 * _travel(notes, start + ramp.end, stop)) < steady:
         return False
@@ -250,7 +252,7 @@ def examine(
     if (
         not _is_change(state, notes, start, stop, size)
         or is_movement(bench, notes, first, begin, end, after, gradients.grain)
-        or is_texture(bench, history, start, begin, end, stop, margin)
+        or is_texture(bench, history, start, begin, end, stop, margin, 2 * block)
     ):
         if stop == seen:
             _dismiss(state, notes, end, stop, tick)

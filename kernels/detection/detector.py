@@ -114,7 +114,7 @@ class Detector:
         self._sets_itself = settings.threshold is None and not operator.picks_edges
         self._gauges, self._tick = self._sets_itself and not self.finds, 0
         self._tables = values, np.empty(len(values) * self._gauges), zones, notes, series
-        self._conditions, self._idle_until = memoryview(notes["condition"]), memoryview(np.zeros(1, np.int64))
+        self._conditions, self._idle_until = notes["condition"].data, np.zeros(1, np.int64).data
         self._step: Callable[..., int] = finding_step if self.finds else picking_step
         self._arguments: tuple[Table, ...] = self._tables
         if self._sets_itself:
@@ -127,7 +127,7 @@ class Detector:
             self._history = padded(kept, ZONES, np.float32), np.zeros(kept, NOTE)
         if self.finds:
             self._arguments += self._history
-            self._idle_until = memoryview(self._finding["idle_until"])
+            self._idle_until = self._finding["idle_until"].data
         else:
             picking = new_state(PICKING)
             self._prepare(picking, scanner, settings, operator.lag, longest_spot)
@@ -151,7 +151,7 @@ class Detector:
         self._state, self._items, self._count = (
             state,
             reports["items"],
-            memoryview(states["bench"]["reports"]["count"]),
+            states["bench"]["reports"]["count"].data,
         )
 
     @property

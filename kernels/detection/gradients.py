@@ -245,6 +245,8 @@ def learn(gradients: Any, stop: int, wary: bool) -> None:
             worth = min(0.8 * stride / span, 1.0)
             samples = gradients.samples[scale] = min(gradients.samples[scale] + worth, MEMORY_SAMPLES)
             limit = 10.0 * (samples + PRIOR_SAMPLES) / (samples + PRIOR_SAMPLES + UNCERTAINTY_SAMPLES)
+            # Smooth texture hardly shows between single scans, so the first guess may be far too low.
+            limit += 200.0 / max(samples, 1.0) ** 2 if scale < 2 else 0.0
             for column in range(0, CHANNELS, LANES):
                 gradient, variance = (
                     _gradient(gradients, end, span, span, column),

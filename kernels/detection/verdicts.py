@@ -12,7 +12,6 @@ LONG_PATCH_SCANS = 32
 """A cold patch that lasts longer is no drop, and is reported even if it is narrow."""
 
 NEAR_SCANS = 12
-TEXTURE_SCANS = 16
 MOVEMENT_MARGIN = 1.4
 FAINTEST_GRAINS, FAINTEST_MOVING_GRAINS = 0.7, 1.3
 
@@ -104,11 +103,16 @@ def _level_and_shape(patterns: Table, row: int) -> tuple[float, float, float]:
 
 
 @helper
-def is_texture(bench: Any, zones: Table, start: int, begin: int, end: int, stop: int, margin: float) -> bool:
-    """Whether a measured change is within `margin` times what the strip does anyway on either side of it."""
+def is_texture(
+    bench: Any, zones: Table, start: int, begin: int, end: int, stop: int, margin: float, span: int
+) -> bool:
+    """Whether a measured change is within `margin` times what the strip does anyway on either side of it.
+
+    That is measured in means over `span` scans.
+    """
     patterns, level_power, shape_power, pieces = bench.patterns, 0.0, 0.0, 0
     for first, after, plateau in ((start, begin, BEFORE), (end, stop, AFTER)):
-        piece = min(max((after - first) // 3, 1), TEXTURE_SCANS)
+        piece = min(max((after - first) // 3, 1), span)
         for scan in range(first, after - piece + 1, piece):
             mean_zones(zones, scan, scan + piece, patterns, KEPT)
             for column in range(0, ZONES, LANES):
@@ -117,7 +121,7 @@ def is_texture(bench: Any, zones: Table, start: int, begin: int, end: int, stop:
             level_power, shape_power, pieces = level_power + level * level, shape_power + power, pieces + 1
     level, _, peak = _level_and_shape(patterns, CHANGE)
     # A short stretch shows little of its texture.
-    margin *= 1 + (TEXTURE_SCANS / max(begin - start, TEXTURE_SCANS)) ** 2
+    margin *= max(1.0, (1.25 * span / max(min(begin - start, stop - end), span // 2)) ** 2)
     needed = margin * margin / max(pieces - 2, 1)
     return peak * peak <= needed * shape_power and level * level <= 0.5 * needed * (level_power + shape_power)
 

@@ -69,7 +69,12 @@ def test_a_sweep_of_mixed_settings_keeps_their_order():
 
 
 @settings(max_examples=60)
-@given(st.sampled_from(MODES[:5]), st.integers(1, 40), st.integers(0, 600), st.integers(0, 2**32))
+@given(
+    st.sampled_from([*MODES[:5], {"length": 5, "threshold": 0.1}]),
+    st.integers(1, 40),
+    st.integers(0, 600),
+    st.integers(0, 2**32),
+)
 def test_wild_data_keeps_every_promise(mode, width, scans, seed):
     random = np.random.default_rng(seed)
     image = random.standard_normal((scans, width)) * random.choice([0, 0.1, 3])
