@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from types import NoneType, UnionType
@@ -37,7 +38,9 @@ def add_flags(parser: argparse.ArgumentParser, groups: Iterable[type]) -> None:
         section = parser.add_argument_group((group.__doc__ or "").splitlines()[0].rstrip("."))
         for field in dataclasses.fields(group):
             kind = key_types(group)[field.name]
-            help = field.metadata["help"]
+            help = re.sub(r"^[A-Z](?=[a-z ])", lambda first: first[0].lower(), field.metadata["help"]).rstrip(
+                "."
+            )
             if field.default not in (None, False, (), dataclasses.MISSING):
                 help += f" (default: {_text(field.default)})"
             shape: dict[str, Any] = {

@@ -74,6 +74,7 @@ def _final_score(score: Event) -> str:
     if score["ssr"] is None:
         return f"unscored: {score.get('reason') or 'its ideal edges lie in scans that never arrived'}"
     against = {"experts": "the experts' marks", "plant": "the plant's changes"}[score["source"]]
+    against = "simulated experts' marks" if score.get("simulated") else against
     return f"{ratios(score)} against {against}; {SSR_NOTE}"
 
 

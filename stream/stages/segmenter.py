@@ -90,11 +90,7 @@ class SegmenterStage(Stage):
             values = self._settings.of(start)
             segmenter = Segmenter(
                 start.width,
-                scale=start.scale,
-                offset=start.offset,
-                no_reading=start.no_reading,
-                clip=start.clip,
-                places=start.places,
+                **start.sample_keywords,
                 limits=build_limits(values),
                 **vars(build(Settings, values)),
             )

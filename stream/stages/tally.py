@@ -31,6 +31,9 @@ class Tally:
         self._alarms: set[str] = set()
         self._unscored = start.unscored
         self._source: str | None = None
+        self._simulated = bool(start.marks) and all(
+            name.startswith("simulated-") for name in start.marks or ()
+        )
         self._rolling: RollingScore | None = None
         self._history: list[Callable[[RollingScore], object]] = []
         """What a rolling score must be told if it begins in mid-coil, at the plant's first change."""
@@ -87,7 +90,13 @@ class Tally:
         else:
             final = dict.fromkeys(field.name for field in dataclasses.fields(Score))
             final |= {"position": length, "final": True, "reason": self._unscored or NO_MARKS}
-        self._emit("score", **final, source=self._source, recent_ssr=recent_mean(final["ssr"]))
+        self._emit(
+            "score",
+            **final,
+            source=self._source,
+            simulated=self._simulated,
+            recent_ssr=recent_mean(final["ssr"]),
+        )
         self._watch(final["ssr"], length)
         for name in sorted(self._alarms):
             self._alarm("alarm_cleared", name, final["ssr"], length)
@@ -128,7 +137,7 @@ class Tally:
 
     def _scores(self, scores: Iterable[Score]) -> None:
         for score in scores:
-            self._emit("score", **msgspec.to_builtins(score), source=self._source)
+            self._emit("score", **msgspec.to_builtins(score), source=self._source, simulated=self._simulated)
             self._watch(score.ssr, score.position)
 
     def _watch(self, ssr: float | None, position: float) -> None:

@@ -113,11 +113,7 @@ def _borders(samples: NDArray[Any], start: CoilStart, settings: Settings) -> lis
 
     segmenter = Segmenter(
         start.width,
-        scale=start.scale,
-        offset=start.offset,
-        no_reading=start.no_reading,
-        clip=start.clip,
-        places=start.places,
+        **start.sample_keywords,
         **dataclasses.asdict(settings) | {"step": None},
     )
     segmenter.push(samples[-_WINDOW_SCANS:])

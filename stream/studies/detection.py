@@ -10,6 +10,7 @@ from coilscan.kernels import Segmenter
 from coilscan.kernels.events import Edge
 from coilscan.kernels.settings import Settings
 from coilscan.stream.store.coil import Coil
+from coilscan.stream.wire.messages import SAMPLE_KEYS
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Detection:
 
 def sample_keywords(coil: Coil) -> dict[str, Any]:
     """What the detector needs to know about a coil's samples."""
-    return {key: getattr(coil, key) for key in ("scale", "offset", "no_reading", "clip", "places")}
+    return {key: getattr(coil, key) for key in SAMPLE_KEYS}
 
 
 def with_gaps_blank(coil: Coil) -> NDArray[Any]:

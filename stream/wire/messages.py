@@ -16,6 +16,8 @@ MAX_MESSAGE_BYTES = 16 << 20
 MAX_PIXELS = 16_384
 MAX_SCANS = 1 << 40
 
+SAMPLE_KEYS = ("scale", "offset", "no_reading", "clip", "places")
+
 Name = Annotated[str, Meta(max_length=200)]
 Count = Annotated[int, Meta(ge=0, le=MAX_SCANS)]
 Number = Annotated[int, Meta(ge=0, le=2**63 - 1)]
@@ -75,6 +77,11 @@ class CoilStart(Message, kw_only=True):
             raise ValueError("scale and offset must be finite, and scale not 0")
         if self.places is not None and (len(self.places) != self.width or not all(np.diff(self.places) > 0)):
             raise ValueError("places must ascend, one for each pixel")
+
+    @property
+    def sample_keywords(self) -> dict[str, Any]:
+        """What a `Segmenter` needs to know about the samples."""
+        return {key: getattr(self, key) for key in SAMPLE_KEYS}
 
     @property
     def label(self) -> str:

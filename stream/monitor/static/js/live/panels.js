@@ -33,7 +33,8 @@ export function score(figures, note) {
       h("p.dim.small", `No SSR: ${score?.reason ?? "nobody has marked its edges"}.`),
     ];
   }
-  const against = score ? `Against ${SOURCES[score.source]}.` : figures ? "Awaiting the first edge." : "";
+  const source = score?.simulated ? "simulated experts' marks" : SOURCES[score?.source];
+  const against = score ? `Against ${source}.` : figures ? "Awaiting the first edge." : "";
   return [
     h("h2", score?.final ? "Final SSR" : "Rolling SSR"),
     h(
