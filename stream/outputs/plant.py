@@ -94,8 +94,8 @@ class OutputsNode(Node):
         self._bell.exhausted = True
         super().__init__(name, "outputs", self._plant, [feed, self._bell])
 
-    def stop(self) -> None:
+    def stop(self, linger_s: float = 0.0) -> None:
         if not self.stopping:
-            super().stop()
+            super().stop(linger_s)
             self._plant.hurried = True
             self._bell.put(None)

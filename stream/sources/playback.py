@@ -22,7 +22,7 @@ from coilscan.stream.wire.messages import Change, CoilEnd, CoilStart, Health, Me
 log = logging.getLogger(__name__)
 
 _MAX_REFUSALS_IN_A_ROW = 1000  # an endless list may have nothing to play
-_BATCH_BYTES = 256 << 10
+_BATCH_BYTES = 1 << 20
 _MAX_BATCH_SCANS = 2048
 _LONGEST_PAUSE_NS = 10 * 10**9  # a clock that was set forward in mid-recording must not stall the replay
 

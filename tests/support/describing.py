@@ -14,7 +14,9 @@ def edge(position, delay=10):
 def describe(image, limits=None, cuts=(), parts=(slice(None),), options=None, **known):
     """All events of a coil. `known` sets columns of the facts, such as left=3."""
     facts = np.zeros((len(image), column.COLUMNS))
-    for name, values in ({"right": image.shape[1], "distance": np.nan, "now": range(len(image))} | known).items():
+    for name, values in (
+        {"right": image.shape[1], "distance": np.nan, "now": range(len(image))} | known
+    ).items():
         facts[:, getattr(column, name.upper())] = values
     describer = Describer(image.shape[1], limits, horizon=40, **(options or {}))
     events = []
