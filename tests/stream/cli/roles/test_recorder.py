@@ -132,6 +132,8 @@ def test_killing_everything_costs_at_most_the_last_second(tmp_path):
             time.sleep(0.001)
         killed_ns = time.time_ns()
         for process in processes:
+            process.suspend()  # or a node could notice that `run` is gone, and close its file in time
+        for process in processes:
             process.kill()
         wait_until(lambda: all(has_ended(process.pid) for process in processes))
     (path,) = line.folder.iterdir()

@@ -102,7 +102,8 @@ def test_a_fault_in_mid_coil_ends_it_as_incomplete_is_named_and_passes():
     (before, after, following), session, alarms = converse(device, 12)
     assert (before.end.scans, before.end.complete) == (50, False)
     assert before.end.reason == "the scanner stopped sending lines"
-    assert (after.end.scans, after.end.complete, following.end.complete) == (50, False, True)
+    assert (after.end.scans, after.start.headless, following.start.headless) == (50, True, False)
+    assert following.end.complete
     assert alarms["scanner: motor stopped"] == "the scanner's motor has stopped"
     assert "scanner: too hot" in alarms
     assert session.alarms == {}
