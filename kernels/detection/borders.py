@@ -6,8 +6,8 @@ border is lost, when the scan's mean or one of its ends jumps, and now and then 
 
 A cold band that appears beside a strip which filled the view may be the floor, or a change of the strip. It
 is taken for floor only if it creeps in from the end of the view, resembles floor seen before, or is too stark
-to be steel. That last test is the one place where a size in degrees counts, and only to admit what the noise
-would not.
+to be steel. A hot band that appears may be the strip's head, or a hot spot on steel that fills the view; a
+view that is far above room temperature is taken for steel. These are the only places where degrees count.
 """
 
 import math
@@ -19,6 +19,9 @@ from coilscan.kernels.detection.pixels import ROW, TOTALS, TOTALS_FROM, mean_bet
 from coilscan.kernels.detection.survey import SIDE, measure_roughness, survey
 
 STARK_CELSIUS = 40.0
+WARM_FLOOR_CELSIUS = 80.0
+LATE_HEAD_SCANS = 600
+"""A view as hot as steel that has lasted this long is steel, whatever comes onto it."""
 GONE_SHARE = 0.6
 """A strip with hidden borders is gone if no more of its contrast with the floor is left."""
 FIRST_SCANS = 3
@@ -33,7 +36,7 @@ ARRIVAL_SCANS = 12
 BORDERS = record(
     parts={"sides": (SIDE, (2,)), "seen": (SIDE, (2,))},
     whole="scans surveyed hidden absent arriving head",
-    real="stark roughness resolution floor contrast mean usual_mean ends",
+    real="stark warm_floor roughness resolution floor contrast mean usual_mean ends",
 )
 
 
@@ -62,6 +65,12 @@ def _track(side: Any, way: int, pixels: Any, work: Table) -> bool:
     return True
 
 
+@helper(inline=True)
+def _may_be_floor(borders: Any, floor: float, contrast: float) -> bool:
+    """Beside red-hot strip, even a floor glows."""
+    return floor < borders.warm_floor + contrast / 4  # type: ignore[no-any-return]
+
+
 @helper
 def _is_strip(borders: Any, view: int) -> bool:
     """Whether the survey shows a strip on a floor, where none was known."""
@@ -70,18 +79,24 @@ def _is_strip(borders: Any, view: int) -> bool:
     clear, stark = contrast / max(borders.roughness, 1e-30), contrast >= borders.stark
     if borders.scans < FIRST_SCANS:
         return clear >= 10 and share >= 0.04 and (share >= 0.2 or (stark and clear >= 20))  # type: ignore[no-any-return]
+    floor = left.floor if left.contrast > right.contrast else right.floor
     if borders.contrast > 0:
-        top = contrast + (left.floor if left.contrast > right.contrast else right.floor)
-        return top > borders.floor + GONE_SHARE * borders.contrast and clear >= 10 and share >= 0.04  # type: ignore[no-any-return]
+        strip_from = borders.floor + GONE_SHARE * borders.contrast
+        if floor > strip_from and not _may_be_floor(borders, floor, contrast):
+            return False  # a hot spot on the known strip
+        return floor + contrast > strip_from and clear >= 10 and share >= 0.04  # type: ignore[no-any-return]
     if share >= 1 - 2 * max(0.04, 3 / view):
         return clear >= (25 if stark else 40) and max(left.reach, right.reach) < 2 + view / 48  # type: ignore[no-any-return]
     # All of the contrast must be new: the strip has come in, or the floor has.
     rise = borders.mean - borders.usual_mean
     came = rise > 0.5 * share * contrast
+    framed = left.found != 0 and right.found != 0 and share >= 0.6
+    if not _may_be_floor(borders, floor, contrast):
+        came = came and framed and borders.scans < LATE_HEAD_SCANS
     if stark:
         narrowed = clear >= 25 and -rise > 0.5 * (1 - share) * contrast
         return narrowed or (came and clear >= (18 if share >= 0.2 else 40) and share >= 0.04)  # type: ignore[no-any-return]
-    return came and left.found != 0 and right.found != 0 and 40 <= clear <= 1000 and share >= 0.6  # type: ignore[no-any-return]
+    return came and framed and 40 <= clear <= 1000  # type: ignore[no-any-return]
 
 
 @helper
@@ -154,13 +169,18 @@ def strip_span(borders: Any, pixels: Any, margin: float) -> tuple[float, float]:
 
 @helper
 def _is_gone(borders: Any, pixels: Any, work: Table) -> bool:
-    """Whether the floor shows where the strip was. If the two differed little, it was no floor after all."""
+    """Whether the floor shows where the strip was.
+
+    If the two differed little, or it is as hot as steel, it was no floor after all, and must be watched.
+    """
     start, stop = strip_span(borders, pixels, 0.0)
     gone = (
         mean_between(pixels, work, int(start), math.ceil(stop))
         < borders.floor + GONE_SHARE * borders.contrast
     )
-    if gone and borders.contrast < (8 if borders.contrast >= borders.stark else 20) * borders.roughness:
+    faint = borders.contrast < (8 if borders.contrast >= borders.stark else 20) * borders.roughness
+    if gone and (faint or not _may_be_floor(borders, borders.floor, borders.contrast)):
+        borders.arriving = borders.arriving if faint else ARRIVAL_SCANS
         borders.sides[0].found = borders.sides[1].found = gone = False
         borders.contrast = 0.0
     return bool(gone)

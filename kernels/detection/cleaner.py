@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from coilscan.kernels.compile import frozen
-from coilscan.kernels.detection.borders import STARK_CELSIUS
+from coilscan.kernels.detection.borders import STARK_CELSIUS, WARM_FLOOR_CELSIUS
 from coilscan.kernels.detection.channels import TO_CHANNELS
 from coilscan.kernels.detection.cleaning import CLEANING, DESCRIBING, MEASURED, cleaning_step
 from coilscan.kernels.detection.layout import BLOCK_SCANS, MISSING, NOTE, ZONES, Table, new_state
@@ -64,6 +64,7 @@ class Cleaner:
         state["waiting"]["condition"] = MISSING
         state["waiting"]["distance"] = state["motion"]["anchor"] = math.nan
         state["borders"]["stark"] = STARK_CELSIUS / abs(scanner.scale)
+        state["borders"]["warm_floor"] = (WARM_FLOOR_CELSIUS - scanner.offset) / scanner.scale
         state["alerts"]["weights"], state["alerts"]["polarity"] = TO_CHANNELS, math.copysign(1, scanner.scale)
         state["alerts"]["least"] = (settings.threshold or 0.0) / abs(scanner.scale)
         patches, pixels = state["patches"], state["pixels"]
@@ -152,6 +153,7 @@ class Cleaner:
                 if readings.size:
                     middle = np.sort(readings)[readings.size // 2]
                     self._state["shift"] = self._shift = float(middle) if self._read_as == _FLOAT64 else 0.0
+                    self._state["borders"]["warm_floor"] -= self._shift
                     break
         self._narrows = self._read_as != _FLOAT32 or bool(self._shift)
         self._state["pixels"]["no_reading"] = math.nan if self._narrows else self._missing

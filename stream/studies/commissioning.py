@@ -111,11 +111,8 @@ def _borders(samples: NDArray[Any], start: CoilStart, settings: Settings) -> lis
     """As the line's own detector finds them."""
     from coilscan.kernels import Segmenter
 
-    segmenter = Segmenter(
-        start.width,
-        **start.sample_keywords,
-        **dataclasses.asdict(settings) | {"step": None},
-    )
+    unbinned = dataclasses.replace(settings, step=None)
+    segmenter = Segmenter(start.width, **start.sample_keywords, **vars(unbinned))
     segmenter.push(samples[-_WINDOW_SCANS:])
     left, right = segmenter.borders
     return [round(float(left), 1), round(float(right), 1)] if left < right else None

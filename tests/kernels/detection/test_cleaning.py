@@ -179,6 +179,24 @@ def test_a_very_hot_streak_is_not_taken_for_the_strip():
     assert abs(run(image)[1][:, 3:5] - [20, 108]).max() < 0.3
 
 
+@pytest.mark.parametrize("borders", [None, (12, 118)], ids=str)
+@pytest.mark.parametrize("pixels", [slice(50, 60), slice(30, 100), slice(18, 112)], ids=str)
+@pytest.mark.parametrize(("depth", "scans"), [(45, 3), (150, 20)])
+def test_a_very_hot_spot_is_reported_and_does_not_turn_the_strip_into_floor(borders, pixels, depth, scans):
+    image = strip([(1200, "level", 5, 0)], noise=0.5, borders=borders)
+    image[700 : 700 + scans, pixels] += depth
+    events, _ = run(image)
+    assert [edge.position for edge in of_kind(events, "edge")] == [1200]
+    [spot] = of_kind(events, "spot")
+    assert (spot.start, spot.stop, spot.depth) == (700, 700 + scans, pytest.approx(depth, rel=0.1))
+
+
+def test_a_hot_band_that_looks_like_a_strips_head_does_not_blind_the_detector():
+    image = strip([(1200, "level", 5, 0)], noise=0.5)
+    image[200:220, 18:112] += 60
+    assert segment(image) == [1200]
+
+
 def test_large_changes_of_a_hot_strip_are_no_borders():
     changes = [
         (300, "buckle", 40, 0),
