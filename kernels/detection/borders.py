@@ -84,6 +84,10 @@ def _is_strip(borders: Any, view: int) -> bool:
         strip_from = borders.floor + GONE_SHARE * borders.contrast
         if floor > strip_from and not _may_be_floor(borders, floor, contrast):
             return False  # a hot spot on the known strip
+        # A strip that is much colder than before is still there, if its borders are.
+        moved = abs(left.place - borders.sides[0].place) + abs(right.place - borders.sides[1].place)
+        if borders.absent and moved < 0.1 * view and clear >= 25 and contrast > 0.3 * borders.contrast:
+            return True
         return floor + contrast > strip_from and clear >= 10 and share >= 0.04  # type: ignore[no-any-return]
     if share >= 1 - 2 * max(0.04, 3 / view):
         return clear >= (25 if stark else 40) and max(left.reach, right.reach) < 2 + view / 48  # type: ignore[no-any-return]

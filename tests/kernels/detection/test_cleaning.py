@@ -191,6 +191,12 @@ def test_a_very_hot_spot_is_reported_and_does_not_turn_the_strip_into_floor(bord
     assert (spot.start, spot.stop, spot.depth) == (700, 700 + scans, pytest.approx(depth, rel=0.1))
 
 
+def test_a_strip_is_not_gone_once_a_very_hot_stretch_of_its_border_has_passed():
+    image = strip([(1400, "level", 8, 0)], 2300, 64, noise=0.2, crown=40, borders=wandering(2300, 64))
+    image[100:180, 42:59] += 100 * (image[100:180, 42:59] > 90)
+    assert segment(image)[-1:] == [1400]
+
+
 def test_a_hot_band_that_looks_like_a_strips_head_does_not_blind_the_detector():
     image = strip([(1200, "level", 5, 0)], noise=0.5)
     image[200:220, 18:112] += 60
