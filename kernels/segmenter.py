@@ -73,6 +73,7 @@ class Segmenter:
         self.width, self.count, self.trace, self._closed = scanner.width, 0, NO_TRACE, False
         self._binner = None if chosen.step is None else Binner(scanner.width, chosen.step, no_reading)
         self.scanner = scanner = dataclasses.replace(scanner, no_reading=None) if self._binner else scanner
+        self._gauged, self._no_reading = False, no_reading
         self._limits, self._ring = limits, ring_ticks(chosen)
         for name, limit in (limits or {}).items():
             limit.figure_for(name)
@@ -186,6 +187,7 @@ class Segmenter:
         metres = None if distance is None else distances(distance, len(batch))
         if self._binner is None:
             return self._take(batch, metres)
+        self._gauged = self._gauged or self._cleaner.gauge(batch, self._no_reading)
         return self._take_all(self._binner.push(batch, metres))
 
     def _take_all(self, batches: Any) -> list[Event]:

@@ -17,8 +17,17 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from coilscan.kernels.compile import frozen, helper, step
 from coilscan.kernels.description.alarms import Alarms, watch_scan
 from coilscan.kernels.description.events import Segment, Summary
-from coilscan.kernels.description.facts import AFTER_FLOOR, COLUMNS, DISTANCE, LEFT, NOW, RIGHT
+from coilscan.kernels.description.facts import (
+    AFTER_FLOOR,
+    COLUMNS,
+    DISTANCE,
+    HEAD_WAIT_SCANS,
+    LEFT,
+    NOW,
+    RIGHT,
+)
 from coilscan.kernels.description.limits import DEFAULT_BAND_CELSIUS, Limit
+from coilscan.kernels.description.opening import given_late, warmest_floor
 from coilscan.kernels.description.statistics import (
     BY_METRES,
     BY_SCANS,
@@ -125,6 +134,8 @@ class Describer:
     ) -> None:
         self.count = 0
         self._alarms = Alarms(limits or {})
+        self._opening, self._warmest_floor = bool(limits), warmest_floor(limits or {})
+        self._held: list[Any] = []
         books = np.zeros(1, _BOOK)
         self._book = book = books[0]
         book["scale"], book["offset"], book["band"] = scale, offset, band
@@ -166,7 +177,7 @@ class Describer:
                 if cut.event == "edge":
                     events.append(self._end_segment(cut.position, cut.detected_at))
                 elif cut.event == "spot":
-                    events += self._judge_spot(cut)
+                    events += self._unless_floor(self._judge_spot(cut))
                 else:
                     self._book["moves_from"] = _NEVER if cut.event == "line_stop" else cut.position
         self._take(rows, facts, events)
@@ -179,6 +190,7 @@ class Describer:
     def close(self, now: int) -> list[Any]:
         """The last segment, the clearing of every active alarm, and the summary."""
         events: list[Any] = [self._end_segment(self.count, now, last=True)] if self.count else []
+        events += self._end_opening(now)
         events += self._alarms.clear(self.count, now, finite(self._book["distance"]), "coil_end")
         by_scans, by_metres = self._coil
         metres = self._coil_metres if by_scans.area else None
@@ -186,16 +198,39 @@ class Describer:
         return [*events, Summary(now, self.count, self._segments, self._alarms.raised, metres, **figures)]
 
     def _take(self, rows: Table, facts: Table, events: list[Any]) -> None:
+        if self._opening and (within := max(HEAD_WAIT_SCANS - self.count, 0)) < len(rows):
+            if within:
+                self._take(rows[:within], facts[:within], events)
+            rows, facts = rows[within:], facts[within:]
+            events += self._end_opening(int(facts[0, NOW]))
         while (row := describe_step(self._state, rows, facts, self.count, _NO_CUT)) < len(rows):
             self.count += row + 1
             place = self.count - 1, int(facts[row, NOW]), finite(facts[row, DISTANCE])
-            events += self._alarms.changes(*place)
-            if facts[row, AFTER_FLOOR] and not self._segments:
-                events += self._alarms.clear(*place, "no_strip")
+            if facts[row, AFTER_FLOOR] and (self._held or not self._segments):
+                cleared = self._alarms.clear(*place, "no_strip")
+                events += [] if self._held else cleared
+                self._alarms.raised -= sum(event.event == "alarm" for event in self._held)
+                self._opening, self._held = False, []
                 self._book["waiting"] = self._columns[:] = 0
                 self._begin_segment()
+            else:
+                events += self._unless_floor(self._alarms.changes(*place))
             rows, facts = rows[row + 1 :], facts[row + 1 :]
         self.count += row
+
+    def _unless_floor(self, changes: list[Any]) -> list[Any]:
+        """The alarms' events that are due. They are held while all that was seen is as cold as floor."""
+        if not (self._opening and changes):
+            return changes
+        means = self._scans["mean"][self._scans["area"] > 0]
+        if means.size and means.max() < self._warmest_floor:
+            self._held += changes
+            return []
+        return self._end_opening(changes[0].detected_at) + changes
+
+    def _end_opening(self, now: int) -> list[Any]:
+        held, self._held, self._opening = self._held, [], False
+        return given_late(held, now)
 
     def _judge_spot(self, spot: Any) -> list[Any]:
         if not self._alarms.judge_spot(spot.start, spot.depth):

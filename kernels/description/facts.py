@@ -12,3 +12,6 @@ NOW = 5
 AFTER_FLOOR = 6
 """1 if the strip has only now arrived: what filled the view since the coil's start was the floor."""
 COLUMNS = 7
+
+HEAD_WAIT_SCANS = 500
+"""For so long, what a coil opens with may yet turn out to be floor."""

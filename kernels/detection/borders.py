@@ -24,6 +24,9 @@ LATE_HEAD_SCANS = 600
 """A view as hot as steel that has lasted this long is steel, whatever comes onto it."""
 GONE_SHARE = 0.6
 """A strip with hidden borders is gone if no more of its contrast with the floor is left."""
+FAINT_ROUGHNESSES = 20.0
+WARM_FLOOR_SHARE = 0.7
+"""A faint or soft-bordered strip in less of the view may be only a warm part of the floor."""
 FIRST_SCANS = 3
 """Dead pixels are not yet known in these, so each is surveyed afresh."""
 SURVEY_EVERY_SCANS = 128
@@ -35,7 +38,7 @@ ARRIVAL_SCANS = 12
 
 BORDERS = record(
     parts={"sides": (SIDE, (2,)), "seen": (SIDE, (2,))},
-    whole="scans surveyed hidden absent arriving head",
+    whole="scans surveyed hidden absent arriving head doubtful",
     real="stark warm_floor roughness resolution floor contrast mean usual_mean ends",
 )
 
@@ -71,6 +74,11 @@ def _may_be_floor(borders: Any, floor: float, contrast: float) -> bool:
     return floor < borders.warm_floor + contrast / 4  # type: ignore[no-any-return]
 
 
+@helper(inline=True)
+def _sharp_reach(view: int) -> float:
+    return 2 + view / 48
+
+
 @helper
 def _is_strip(borders: Any, view: int) -> bool:
     """Whether the survey shows a strip on a floor, where none was known."""
@@ -90,7 +98,7 @@ def _is_strip(borders: Any, view: int) -> bool:
             return True
         return floor + contrast > strip_from and clear >= 10 and share >= 0.04  # type: ignore[no-any-return]
     if share >= 1 - 2 * max(0.04, 3 / view):
-        return clear >= (25 if stark else 40) and max(left.reach, right.reach) < 2 + view / 48  # type: ignore[no-any-return]
+        return clear >= (25 if stark else 40) and max(left.reach, right.reach) < _sharp_reach(view)  # type: ignore[no-any-return]
     # All of the contrast must be new: the strip has come in, or the floor has.
     rise = borders.mean - borders.usual_mean
     came = rise > 0.5 * share * contrast
@@ -112,6 +120,8 @@ def _adopt(borders: Any, start: int, stop: int, hidden: int) -> bool:
     moved = abs(seen[0].place - left) + abs(seen[1].place - right)
     warmer = clearer.floor + 0.7 * clearer.contrast > borders.floor + borders.contrast
     arrived = borders.absent or (moved > 0.1 * (stop - start) and (borders.contrast == 0 or warmer))
+    # A strip that nearly fills the view hardly moves its limits, but the view was far colder without it.
+    arrived = arrived or (not old[0].found and borders.usual_mean < clearer.floor + clearer.contrast / 2)
     afresh = arrived or not old[0].found
     for index in range(2):
         side, found = old[index], seen[index]
@@ -129,8 +139,14 @@ def _adopt(borders: Any, start: int, stop: int, hidden: int) -> bool:
             side.place, side.reach = stop if index else start, clearer.reach
             side.floor, side.contrast = clearer.floor, clearer.contrast
         side.found, side.age = True, 0 if afresh else side.age
+    if afresh:  # a warm part of the floor fades out, where a strip ends sharply
+        soft = max(seen[0].reach, seen[1].reach) >= _sharp_reach(stop - start)
+        faint = clearer.contrast < FAINT_ROUGHNESSES * max(borders.roughness, borders.resolution)
+        borders.doubtful = (soft or faint) and seen[1].place - seen[0].place < WARM_FLOOR_SHARE * (
+            stop - start
+        )
     borders.floor, borders.contrast, borders.absent = clearer.floor, clearer.contrast, False
-    return arrived and borders.scans >= FIRST_SCANS  # type: ignore[no-any-return]
+    return arrived and borders.scans >= FIRST_SCANS
 
 
 @helper

@@ -58,6 +58,7 @@ TEXTURE_MARGIN = 2.5
 TAIL_SHARE = 0.25
 ALERT_CLEARNESS = 2.0
 PULSES_A_SCAN = 3
+DOUBTFUL_HOLD_LENGTHS = 4
 
 FIRST, BEST, _HELD = range(3)
 _CANDIDATE = record(whole="open start opened due scale alerted", real="clearness")
@@ -80,6 +81,13 @@ FINDING = record(
 @helper(inline=True)
 def tick_of(notes: Table, scan: int) -> int:
     return notes[scan & (len(notes) - 1)].tick  # type: ignore[no-any-return]
+
+
+@helper(inline=True)
+def release_tick(state: Any, notes: Table) -> int:
+    """When the held change is due. One on what may be floor waits longer, for a head that would cancel it."""
+    note = notes[state.change.position & (len(notes) - 1)]
+    return note.tick + 2 * state.half * (DOUBTFUL_HOLD_LENGTHS if note.doubtful else 1)  # type: ignore[no-any-return]
 
 
 @helper(inline=True)
@@ -168,6 +176,13 @@ def _is_change(state: Any, notes: Table, start: int, stop: int, size: float) -> 
         if before < (steady + block if earlier.size else RESTART_BLOCKS * block if state.stood else steady):
             return False
     if size < TAIL_SHARE * earlier.size and start + ramp.begin - earlier.end < 4 * block:
+        return False
+    # A patch in the look-ahead can make a few zones take a step late.
+    if (
+        size < earlier.size / 2
+        and start + ramp.begin - earlier.end <= state.delay
+        and width <= 2 * state.delay
+    ):
         return False
     patterns = state.bench.patterns
     lesser = abs(dot(patterns, ALONG, patterns, CHANGE)) < TAIL_SHARE * abs(

@@ -22,6 +22,7 @@ from coilscan.kernels.detection.pixels import (
     narrow_step,
 )
 from coilscan.kernels.detection.scanner import Scanner
+from coilscan.kernels.detection.survey import LEAST_PIXELS
 from coilscan.kernels.lanes import LANES, padded
 from coilscan.kernels.operators.base import missing_sample
 from coilscan.kernels.settings import Settings
@@ -99,6 +100,24 @@ class Cleaner:
         if self._rows is self._no_rows:
             self._rows = np.full((self.block + AHEAD_ROWS, self._width), math.nan, np.float32)
         return self._rows
+
+    def gauge(self, scans: Table, no_reading: float | None) -> bool:
+        """Learn the scanner's noise from the first whole scan before binning. Returns False if there is none.
+
+        Binning averages the noise away but not the pixels' own errors, so no fainter change can be trusted.
+        """
+        if self._width < LEAST_PIXELS:
+            return True
+        for scan in scans:
+            usable = (np.abs(scan, dtype=np.float64) < LARGEST_SAMPLE) & (
+                scan != missing_sample(no_reading, scans.dtype)
+            )
+            if usable.sum() >= max(LEAST_PIXELS, self._width // 4):
+                bends = np.sort(abs(np.diff(scan[usable].astype(np.float64), 2)))
+                # The largest are those of borders and drops. The rest average 1.27 deviations.
+                self._state["least_resolution"] = bends[: len(bends) * 3 // 4].mean() / 1.27
+                return True
+        return False
 
     def clean(self, scans: Table, first: int, rows: int, distance: Table | None, describing: bool) -> int:
         """Take at most `block` scans from `first` on, and return the number of reports."""

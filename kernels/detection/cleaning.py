@@ -82,7 +82,8 @@ CLEANING = record(
         "trace": (np.float64, (BLOCK_SCANS, TRACE_COLUMNS)),
     },
     whole="tick cleans uneven mirror fixed_left fixed_right",
-    real="shift clip_low clip_high left right start stop slip_left slip_right spot_clearness",
+    real="shift clip_low clip_high left right start stop slip_left slip_right "
+    "spot_clearness least_resolution",
 )
 # What a call is for.
 MEASURED, DESCRIBING = 1, 2
@@ -299,7 +300,8 @@ def cleaning_step(
         note = notes[slot]
         note.tick, note.condition, note.travel = tick, condition, leaving.travel
         note.left, note.right = leaving.slid_left, leaving.slid_right
-        note.resolution = state.borders.resolution
+        note.resolution = max(state.borders.resolution, state.least_resolution)
+        note.doubtful = state.borders.doubtful and tick < facts.HEAD_WAIT_SCANS
         note.zone_pixels = (leaving.zones_stop - leaving.zones_start) / ZONES
         if purpose & DESCRIBING:
             _describe(state, work, out, row, found, zones, condition)

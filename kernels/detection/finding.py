@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from coilscan.kernels.compile import helper, step
-from coilscan.kernels.detection.candidates import BEST, FIRST, examine, release, tick_of
+from coilscan.kernels.detection.candidates import BEST, FIRST, examine, release, release_tick, tick_of
 from coilscan.kernels.detection.gradients import (
     NEWEST,
     SCALES,
@@ -90,7 +90,7 @@ def _advance(state: Any, history: Table, notes: Table, series: Table, tick: int,
                 continue
         elif final and candidate.open:
             stop, last = state.scans, True
-        elif change.held and (final or tick >= tick_of(notes, change.position) + 2 * state.half):
+        elif change.held and (final or tick >= release_tick(state, notes)):
             release(state, history, notes, series, state.scans, tick)
             continue
         else:
@@ -166,7 +166,7 @@ def finding_step(
             if gone or condition >= STANDING:
                 cause = NO_STRIP if state.absent and condition == MISSING else condition
                 _interrupt(state, history, history_notes, series, tick, cause)
-        due = change.held and tick >= tick_of(history_notes, change.position) + 2 * state.half
+        due = change.held and tick >= release_tick(state, history_notes)
         if due or condition != STRIP or reached(gradients) + gradients.block <= state.scans:
             stale = candidate.open and tick - tick_of(history_notes, candidate.start) > state.horizon
             _advance(state, history, history_notes, series, tick, stale)
@@ -186,7 +186,7 @@ def finding_step(
         tick += 1
     state.idle_until = tick + reached(gradients) + gradients.block - state.scans - 1
     if change.held:
-        state.idle_until = min(state.idle_until, tick_of(history_notes, change.position) + 2 * state.half)
+        state.idle_until = min(state.idle_until, release_tick(state, history_notes))
     if ending:
         _interrupt(state, history, history_notes, series, tick - 1, NO_STRIP if state.absent else MISSING)
     return tick - first

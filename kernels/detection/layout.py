@@ -26,11 +26,11 @@ BLOCK_SCANS = 256
 STRIP, MISSING, NO_STRIP, STANDING, ARRIVING = range(5)
 
 NOTE = np.dtype(
-    [("tick", np.int64), ("travel", np.float64), ("condition", np.int64)]
+    [("tick", np.int64), ("travel", np.float64), ("condition", np.int32), ("doubtful", np.int32)]
     + [(name, np.float32) for name in ("left", "right", "zone_pixels", "resolution")]
 )
 """What goes with a tick's zones. `travel` is how far the strip has run, in scans at its mean pace; `left` and
-`right` move as the zones' ends do, in pixels."""
+`right` move as the zones' ends do, in pixels. It is `doubtful` if the strip may be only warm floor."""
 
 # The kinds of report. An ALERT may become a warning; PASSING says that a stretch held no edge.
 EDGE, SPOT, PASSING, ALERT, LINE_STOP, LINE_START = range(6)

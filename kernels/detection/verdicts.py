@@ -48,21 +48,30 @@ def measure_change(bench: Any, zones: Table, start: int, begin: int, end: int, s
 
 
 @helper
+def _movement(notes: Table, start: int, begin: int, end: int, stop: int) -> tuple[float, float]:
+    """How many pixels each end of the zones has moved, between the scans before a change and those after."""
+    left = right = 0.0
+    for scan in range(start, stop):
+        note = notes[scan & (len(notes) - 1)]
+        share = -1 / (begin - start) if scan < begin else (scan >= end) / (stop - end)
+        left, right = left + share * note.left, right + share * note.right
+    return left, right
+
+
+@helper
 def is_movement(bench: Any, notes: Table, start: int, begin: int, end: int, stop: int, grain: float) -> bool:
     """Whether a measured change is too faint, or may be the zones moving over a pattern fixed in the view.
 
     Part of any cross profile belongs to the scanner, down to each pixel's own offset, and an error in a
     border shifts all of it. `grain` is a zone's noise in one scan.
     """
-    left = right = 0.0
     # With few pixels, a slow drift of the zones can pass for a sharp change.
     coarse = notes[begin & (len(notes) - 1)].zone_pixels < 1.5
     near = stop - start if coarse else NEAR_SCANS + (end - begin) // 4
+    far_left, far_right = _movement(notes, start, begin, end, stop)
     start, stop = max(start, begin - near), min(stop, end + near)
-    for scan in range(start, stop):
-        note = notes[scan & (len(notes) - 1)]
-        share = -1 / (begin - start) if scan < begin else (scan >= end) / (stop - end)
-        left, right = left + share * note.left, right + share * note.right
+    left, right = _movement(notes, start, begin, end, stop)
+    note = notes[(stop - 1) & (len(notes) - 1)]
     zone_pixels, patterns = note.zone_pixels, bench.patterns
     pixel = min(max(round(1 / zone_pixels), 1), ZONES // 4)
     whole = unexplained = peak = 0.0
@@ -81,7 +90,8 @@ def is_movement(bench: Any, notes: Table, start: int, begin: int, end: int, stop
         unexplained += patterns[ALONG, zone] * (change - explained)
         if 0 < zone < ZONES - 1:
             peak = max(peak, abs(patterns[CHANGE, zone - 1] + change + patterns[CHANGE, zone + 1]) / 3)
-    faintest = FAINTEST_MOVING_GRAINS if abs(left) + abs(right) > 0.3 else FAINTEST_GRAINS
+    moving = max(abs(left) + abs(right), abs(far_left) + abs(far_right)) > 0.3
+    faintest = FAINTEST_MOVING_GRAINS if moving else FAINTEST_GRAINS
     grain = max(grain, 0.6 * note.resolution)
     # A large change is real with a smaller share unexplained, as long as that share is large in degrees.
     share = unexplained / whole

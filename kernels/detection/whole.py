@@ -77,11 +77,14 @@ class _CleanCoil:
         self, scans: Table, metres: Table | None, scanner: Scanner, settings: Settings, zoned: bool
     ) -> None:
         """Operators that read pixels need no zones, unless there are distances to show a standstill."""
+        unbinned = scans, scanner.no_reading
         if settings.step is not None:
             scans, metres = bin_scans(scans, metres, settings.step, scanner.no_reading)
             scanner = dataclasses.replace(scanner, no_reading=None)
         self._scans, self._scanner, self._ticks = scans, scanner, len(scans) + look_ahead(settings)
         cleaner = self._cleaner = Cleaner(scanner, settings, ring_size(self._ticks + 1 if zoned else 1))
+        if settings.step is not None:
+            cleaner.gauge(*unbinned)
         if zoned:
             for first in range(0, len(scans), cleaner.block):
                 cleaner.clean(scans, first, min(cleaner.block, len(scans) - first), metres, False)

@@ -123,9 +123,36 @@ def test_metres_leave_out_empty_ends_and_bridge_lost_scans():
 def test_what_turns_out_to_be_floor_is_forgotten(floor):
     image, scans = np.repeat([[30.0] * 4, [150.0] * 4], [floor, 101], axis=0), np.arange(floor + 101)
     events = describe(image, {"mean": Limit(low=100)}, distance=scans * 0.5, after_floor=scans == floor)
-    _, cleared, segment, summary = events
-    assert (cleared.reason, cleared.detected_at) == ("no_strip", floor)
+    segment, summary = events
     assert (segment.minimum, segment.profile[0], summary.metres, summary.within_limits) == (150, 150, 50, 1)
+    assert summary.alarms == 0
+
+
+@pytest.mark.parametrize("size", [1, 7, 500, 900])
+def test_an_empty_view_that_lasts_raises_its_alarm_late(size):
+    image, parts = np.repeat([[30.0] * 4, [150.0] * 4], [800, 100], axis=0), range(0, 900, size)
+    parts = [slice(start, start + size) for start in parts]
+    events = describe(image, {"mean": Limit(low=100)}, parts=parts, after_floor=np.arange(900) == 800)
+    alarm, cleared, _, summary = events
+    assert (alarm.position, alarm.detected_at, summary.alarms) == (0, 500, 1)
+    assert (cleared.reason, cleared.detected_at) == ("no_strip", 800)
+
+
+@pytest.mark.parametrize(
+    ("stretches", "low", "told"),
+    [
+        ([(300, 110)], 140, [15, 299]),
+        ([(300, 700)], 850, [15, 299]),
+        ([(300, 30)], 40, [15, 299]),
+        ([(20, 150), (280, 30)], 140, [35, 299]),
+        ([(300, 30)], 140, [299, 299]),
+        ([(100, 30), (200, 150)], 140, [149, 149]),
+    ],
+    ids=["cold", "cold in a hot mill", "a cool product", "cold later", "like floor", "like floor at first"],
+)
+def test_with_no_head_no_alarm_is_lost_and_only_a_view_like_floor_waits(stretches, low, told):
+    image = np.concatenate([np.full((scans, 4), level) for scans, level in stretches])
+    assert [event.detected_at for event in describe(image, {"mean": Limit(low=low)})[:-2]] == told
 
 
 def test_an_edge_may_follow_a_huge_gap():

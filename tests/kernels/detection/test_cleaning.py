@@ -211,3 +211,27 @@ def test_large_changes_of_a_hot_strip_are_no_borders():
         (1200, "streak", -120, 0),
     ]
     assert segment(strip(changes, noise=4.0) + 850) == pytest.approx([300, 600, 900, 1200], abs=1)
+
+
+@pytest.mark.parametrize("warmth", [8, 50])
+def test_a_floor_that_changes_before_the_head_gives_no_edge_and_no_alarm(warmth):
+    image = strip(STEP, borders=(15, 115))
+    warm = np.clip((0.45 - ACROSS) * (130 if warmth < 10 else 10), 0, 1)
+    floor = 30 + warm * (warmth + 4 * (np.arange(300) >= 60))[:, None]
+    image[:300] = floor + np.random.default_rng(1).normal(0, 0.5, floor.shape)
+    events, _ = run(image, limits={"mean": Limit(low=120)})
+    assert [edge.position for edge in of_kind(events, "edge")] == [700]
+    assert not of_kind(events, "alarm")
+
+
+def test_the_head_of_a_strip_that_nearly_fills_the_view_is_no_edge():
+    image = strip(STEP, borders=(6, 125))
+    image[:200] = np.random.default_rng(1).normal(35, 1, (200, 130))
+    assert segment(image) == [700]
+
+
+def test_binning_a_slow_line_makes_no_edge_of_what_is_lost_in_a_scans_noise():
+    changes = [(4000, "streak", 0.3, 0), (8000, "level", 4, 0)]
+    image, distance = strip(changes, 12_000), np.arange(12_000) * 0.02
+    assert segment(image) == [8000]
+    assert segment(image, distance=distance, step=0.2) == pytest.approx([800], abs=1)
