@@ -112,7 +112,7 @@ class Announcer:
         while (
             self.warnings
             and len(trace)
-            and trace[-1, WATERMARK] > (passed := self.warnings[0] + self._length // 3)
+            and trace[-1, WATERMARK] > (passed := self.warnings[0] + self._length // 2)
         ):
             row = int(np.searchsorted(trace[:, WATERMARK], passed, "right"))
             now = max(min(tick + row + self.skipped, last_scan), self._warned_at)

@@ -199,12 +199,12 @@ def _fit(state: Any, history: Table, series: Table, start: int, stop: int) -> tu
 
 
 @helper
-def _dismiss(state: Any, notes: Table, end: int, stop: int, tick: int) -> None:
-    """Go over the candidate's scans again with shorter box-cars alone: it may have hidden a step."""
+def _dismiss(state: Any, end: int) -> None:
+    """Go over the candidate's scans again with shorter box-cars alone: it may have hidden a step.
+
+    So a warning stands, until the watermark has passed it.
+    """
     candidate, gradients = state.candidate, state.gradients
-    report(
-        state.bench.reports, PASSING, tick, tick_of(notes, candidate.start), 0, tick_of(notes, stop - 1), 0.0
-    )
     for scale in range(candidate.scale, SCALES):
         state.muted_until[scale] = reached(gradients)
     state.wary_of, state.wary_from, state.wary_until = 2 * candidate.clearness, candidate.scale, end
@@ -270,7 +270,7 @@ def examine(
         or is_texture(bench, history, start, begin, end, stop, margin, 2 * block)
     ):
         if stop == seen:
-            _dismiss(state, notes, end, stop, tick)
+            _dismiss(state, end)
         else:
             candidate.open, candidate.opened, candidate.due = True, seen, seen
         return

@@ -5,6 +5,7 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from coilscan.kernels import Segmenter, segment
+from coilscan.simulators import SimOptions, simulate_coil
 from support.strips import PATTERNS, correlated, harsh, in_batches, of_kind, strip
 
 CHANGES = [(250, "level", 3, 0), (480, "wedge", -2, 0), (700, "crown", 5, 100), (1030, "streak", 4, 0)]
@@ -120,3 +121,15 @@ def test_a_warning_of_a_change_that_comes_back_is_withdrawn():
         ("warning_withdrawn", 700),
     ]
     assert not of_kind(events, "edge")
+
+
+def test_a_warning_stands_while_its_step_is_looked_at_again():
+    steps = withdrawn = 0
+    for index in range(12):
+        coil = simulate_coil(SimOptions(seed=11, preset="harsh", steam=0), index)
+        segmenter = Segmenter(coil.image.shape[1])
+        events = segmenter.feed(coil.image, coil.distance) + segmenter.close()
+        sharp = {edge.position for edge in of_kind(events, "edge") if not edge.ramp and edge.strength > 4}
+        steps += len(sharp)
+        withdrawn += sum(event.position in sharp for event in of_kind(events, "warning_withdrawn"))
+    assert steps > 10 and withdrawn == 0
