@@ -96,8 +96,10 @@ def watch(alerts: Any, zones: Table, slot: int, ahead: Table, ahead_slot: int, t
             max(warmest, highest(change * alerts.polarity)),
         )
     crawling = travel - alerts.travels[(alerts.scans - OLD_SCANS) & (KEPT_SCANS - 1)] < OLD_SCANS / 4
-    # Most patches are cold, so a fall is given as long to pass as a prompt warning can spare.
-    if crawling or ahead_of_it < 0.6 * come or (coldest > 2 * warmest and age < NEW_SCANS):
+    # Most patches are cold, so a fall is given as long to pass as a prompt warning can spare. Steam
+    # thickens and thins meanwhile, where a step holds its depth.
+    unproven = age < NEW_SCANS or abs(ahead_of_it - come) > 0.2 * come
+    if crawling or ahead_of_it < 0.6 * come or (coldest > 2 * warmest and unproven):
         return 0
     alerts.raised = True
     return age
