@@ -41,7 +41,7 @@ class BenchOptions:
     )
     scanners: int = option(8, "throughput: how many scanners to run at once")
     plot: Path | None = option(None, "a .png, .svg or .pdf file for the percentile plot")
-    seed: int = option(48_611, "quality: the seed of the coils; the default was not used in development")
+    seed: int = option(73_127, "quality: the seed of the coils; the default was not used in development")
     coils: int | None = option(
         None, "quality: coils for each figure; soak: coils of 10,000 scans (default: 2000)"
     )

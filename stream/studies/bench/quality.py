@@ -19,7 +19,6 @@ from coilscan.simulators import SimOptions, SimulatedCoil, simulate_coil
 from coilscan.stream.studies.bench.quality_peers import PEERS, Crop, Peer
 from coilscan.stream.studies.bench.rows import Row
 
-HELD_OUT_SEED = 48_611
 COILS = 30
 TUNING_SHARE = 1 / 3
 
@@ -44,7 +43,7 @@ SHIFT_STEPS = 3
 SAME_EDGE_SCANS = 80  # half the default length: two places further apart are not one edge
 
 
-def measure(seed: int = HELD_OUT_SEED, coils: int = COILS, peers: Sequence[Peer] = PEERS) -> Iterator[Row]:
+def measure(seed: int, coils: int = COILS, peers: Sequence[Peer] = PEERS) -> Iterator[Row]:
     """Every row, as soon as it is measured."""
     yield from accuracy(seed, coils, peers)
     yield from false_edges(seed, 3 * coils)
