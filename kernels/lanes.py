@@ -182,6 +182,21 @@ def lane_numbers(_: Any) -> Any:
 
 
 @_compiled
+def between(_: Any, column: Any, first: Any, stop: Any) -> Any:
+    """Which of the lanes from `column` on lie in [first, stop). `stop` is not before `first`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        here, low, high = (
+            _spread(context, builder, *pair, Lanes(types.int32))
+            for pair in zip(arguments, signature.args, strict=True)
+        )
+        places = builder.add(here, builder.sub(here.type([*map(_INDEX, range(LANES))]), low))
+        return builder.icmp_unsigned("<", places, builder.sub(high, low))
+
+    return _MASK(column, first, stop), emit
+
+
+@_compiled
 def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.select(*arguments[:2], _spread(context, builder, arguments[2], otherwise, chosen))

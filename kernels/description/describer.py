@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from coilscan.kernels.compile import frozen, helper, step
 from coilscan.kernels.description.alarms import Alarms, watch_scan
@@ -32,14 +32,15 @@ from coilscan.kernels.description.statistics import (
     BY_METRES,
     BY_SCANS,
     EMPTY_TALLIES,
+    TALLY_NUMBERS,
     Moments,
     add_scan,
     finite,
     fold_profile,
     profile_figures,
 )
-from coilscan.kernels.description.zones import FIGURE_FIELDS, Table, between, measure, pixel_geometry
-from coilscan.kernels.lanes import LANES, load_within, padded, store, where
+from coilscan.kernels.description.zones import FIGURE_FIELDS, Table, measure, pixel_geometry
+from coilscan.kernels.lanes import LANES, between, load_within, padded, store, where
 
 _SCAN = np.dtype(
     [*FIGURE_FIELDS, ("distance", np.float64)]
@@ -47,6 +48,7 @@ _SCAN = np.dtype(
 )
 _BOOK = np.dtype(
     [(name, np.int64) for name in ("oldest", "waiting", "moves_from", "unmeasured", "settled_position")]
+    + [("width", np.int64)]
     + [(name, np.float64) for name in ("scale", "offset", "band")]
     + [(name, np.float64) for name in ("distance", "first_distance", "settled_distance", "pace")]
 )
@@ -57,12 +59,13 @@ _NEVER = 2**62
 @helper(inline=True)
 def _admit(book: Any, ring: Table, slot: int, scan: Any, rows: Table, row: int, facts: Table) -> None:
     """Copy a scan into the ring in °C, with NaN wherever there is no reading of the strip."""
-    width = rows.shape[1]
+    width, scale, offset = book.width, np.float32(book.scale), np.float32(book.offset)
     scan.left = int(min(facts[LEFT], width - 1)) if facts[LEFT] > 0 else 0
     scan.right = int(max(facts[RIGHT], 0)) if facts[RIGHT] < width else width
+    left, right = scan.left, max(scan.right, scan.left)
     for column in range(0, width, LANES):
-        values = load_within(rows, row, column) * book.scale + book.offset
-        values = where(between(column, scan.left, scan.right) & (abs(values) < math.inf), values, math.nan)
+        values = load_within(rows, row, column) * scale + offset
+        values = where(between(column, left, right) & (abs(values) < math.inf), values, math.nan)
         store(ring, slot, column, values)
     scan.distance = facts[DISTANCE] if math.isfinite(facts[DISTANCE]) else math.nan
     book.distance = scan.distance
@@ -107,7 +110,7 @@ def describe_step(state: tuple[Table, ...], rows: Table, facts: Table, position:
         scan = scans[slot]
         scan.position = position + row
         _admit(book, ring, slot, scan, rows, row, facts[row])
-        measure(scan, geometry, ring, slot, scan.left, scan.right, book.band)
+        measure(scan, geometry, ring, slot, scan.left, max(scan.right, scan.left), book.band)
         book.waiting += scan.area > 0 and not scan.standing
         if watch_scan(watches, geometry, ring, slot, scan, facts[row], book.band) or facts[row, AFTER_FLOOR]:
             return row
@@ -126,7 +129,6 @@ class Describer:
         limits: Mapping[str, Limit] | None = None,
         *,
         horizon: int,
-        dtype: DTypeLike = np.float32,
         scale: float = 1.0,
         offset: float = 0.0,
         places: ArrayLike | None = None,
@@ -138,11 +140,13 @@ class Describer:
         self._held: list[Any] = []
         books = np.zeros(1, _BOOK)
         self._book = book = books[0]
-        book["scale"], book["offset"], book["band"] = scale, offset, band
+        book["width"], book["scale"], book["offset"], book["band"] = width, scale, offset, band
         book["distance"] = book["first_distance"] = book["settled_distance"] = math.nan
-        self._ring = padded(horizon + 2, width, dtype)
+        self._ring = padded(horizon + 2, width, np.float32)
         self._scans = np.zeros(horizon + 2, _SCAN)
         self._tallies = EMPTY_TALLIES.copy()
+        self._tally_bytes = self._tallies.view(np.uint8).data
+        self._row_shapes = (width,), self._ring.shape[1:]
         geometry, self._columns = pixel_geometry(width, places), padded(4, width, np.float64)
         self._state = (
             books,
@@ -153,25 +157,25 @@ class Describer:
             self._columns,
             self._alarms.watches,
         )
-        self._no_rows = frozen(np.empty((0, width), dtype)), frozen(np.empty((0, COLUMNS)))
+        self._no_rows = frozen(np.empty((0, width), np.float32)), frozen(np.empty((0, COLUMNS)))
         self._start = self._segments = 0
         self._start_metres = math.nan
         self._coil = [Moments(), Moments()]
         self._coil_metres: float | None = 0.0
 
     def describe(self, rows: Table, facts: NDArray[np.float64], cuts: Iterable[Any] = ()) -> list[Any]:
-        """Take cleaned rows, C-contiguous, with their facts and the detector's events meanwhile.
+        """Take cleaned rows, C-contiguous and perhaps padded, with their facts and the detector's events.
 
         An edge, a spot, or a stop or start of the line takes effect
         after the last row whose NOW is not past its `detected_at`.
         """
-        if rows.shape[1:] != self._no_rows[0].shape[1:] or facts.shape != (len(rows), COLUMNS):
+        if rows.shape[1:] not in self._row_shapes or facts.shape != (len(rows), COLUMNS):
             raise ValueError(f"rows {rows.shape} and facts {facts.shape} do not fit this coil")
         rows, facts = frozen(rows), frozen(facts)
         events: list[Any] = []
         for cut in cuts:
             if cut.event in ("edge", "spot", "line_stop", "line_start"):
-                due = int(np.searchsorted(facts[:, NOW], cut.detected_at, "right"))
+                due = int(facts[:, NOW].searchsorted(cut.detected_at, "right"))
                 self._take(rows[:due], facts[:due], events)
                 rows, facts = rows[due:], facts[due:]
                 if cut.event == "edge":
@@ -241,7 +245,7 @@ class Describer:
 
     def _end_segment(self, stop: int, now: int, *, last: bool = False) -> Segment:
         describe_step(self._state, *self._no_rows, self.count, stop)
-        book, tallies = self._book, self._tallies
+        book, tallies = self._book, list(TALLY_NUMBERS.iter_unpack(self._tally_bytes))
         # A coil's metres run from its first reading to its last, whatever empty scans lie around them.
         start_metres = float(book["first_distance"] if math.isnan(self._start_metres) else self._start_metres)
         beyond = 1 if last else stop - book["settled_position"]
@@ -253,7 +257,7 @@ class Describer:
         places = finite(start_metres), finite(stop_metres), metres
         segment = Segment(self._start, stop, now, stop - self._start, *places, **figures)
 
-        self._coil = [coil + part for coil, part in zip(self._coil, moments, strict=True)]
+        self._coil = [coil.pooled(part) for coil, part in zip(self._coil, moments, strict=True)]
         if moments[BY_SCANS].area and self._coil_metres is not None:
             self._coil_metres = None if metres is None else self._coil_metres + metres
         self._start, self._start_metres = stop, stop_metres
@@ -262,5 +266,5 @@ class Describer:
         return segment
 
     def _begin_segment(self) -> None:
-        self._tallies[:] = EMPTY_TALLIES
+        self._tally_bytes[:] = EMPTY_TALLIES.tobytes()
         self._book["unmeasured"], self._book["first_distance"] = 0, math.nan

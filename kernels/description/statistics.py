@@ -8,8 +8,9 @@ When the span moves, those sums are folded into the profile's fixed points, whic
 """
 
 import math
-from dataclasses import dataclass
-from typing import Any
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,18 +24,20 @@ BY_SCANS, BY_METRES = 0, 1
 _MOMENTS = "length", "outside", "area", "uniform", "mean", "scatter", "minimum", "maximum"
 TALLY = np.dtype(
     [(name, np.float64) for name in _MOMENTS]
-    + [("left", np.int64), ("right", np.int64)]
     + [(name, np.float64, PROFILE_POINTS) for name in ("profile_sum", "profile_area")]
+    + [("left", np.int64), ("right", np.int64)]
 )
 EMPTY_TALLIES = np.zeros(2, TALLY)
 EMPTY_TALLIES["minimum"], EMPTY_TALLIES["maximum"] = math.inf, -math.inf
+TALLY_NUMBERS = struct.Struct(f"{len(_MOMENTS) + 2 * PROFILE_POINTS}d2q")
+"""Reads a tally as plain numbers, many times as fast as numpy reads its fields."""
 
 
 @helper
 def fold_profile(tally: Any, geometry: Table, columns: Table, row: int) -> None:
     """Move each pixel's sum (columns[row]) and weight (the next row) to the points that it overlaps."""
     pixel = tally.left
-    reached = origin = geometry[START, pixel]
+    reached = origin = np.float64(geometry[START, pixel])
     pitch = (geometry[START, tally.right] - origin) / PROFILE_POINTS
     for point in range(PROFILE_POINTS):
         summed = area = 0.0
@@ -86,9 +89,8 @@ def finite(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
-@dataclass(frozen=True)
-class Moments:
-    """What is kept of a tally when its segment ends. Adding two pools them."""
+class Moments(NamedTuple):
+    """What is kept of a tally when its segment ends."""
 
     length: float = 0.0
     outside: float = 0.0
@@ -101,10 +103,10 @@ class Moments:
     maximum: float = -math.inf
 
     @classmethod
-    def of(cls, tally: np.void) -> "Moments":
-        return cls(*tally.item()[: len(_MOMENTS)])
+    def of(cls, tally: Sequence[float]) -> "Moments":
+        return cls(*tally[: len(_MOMENTS)])
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def pooled(self, other: "Moments") -> "Moments":
         area = self.area + other.area
         share = other.area / area if area else 0.0
         apart = other.mean - self.mean
@@ -133,18 +135,21 @@ class Moments:
         }
 
 
-def profile_figures(tally: np.void) -> dict[str, Any]:
+def profile_figures(tally: Sequence[float]) -> dict[str, Any]:
     """Profile, wedge and crown of a folded tally."""
-    if not tally["area"]:
+    if not Moments.of(tally).area:
         return {}
-    sums, areas = tally["profile_sum"], tally["profile_area"]
-    with np.errstate(all="ignore"):
-        profile = sums / areas
-        operator_side, middle, motor_side = (
-            sums.reshape(3, -1).sum(1) / areas.reshape(3, -1).sum(1)
-        ).tolist()
-    figures = {"profile": tuple(map(finite, profile.tolist()))}
-    if tally["right"] - tally["left"] < 3:
+    *points, left, right = tally[len(_MOMENTS) :]
+    sums, areas, third = points[:PROFILE_POINTS], points[PROFILE_POINTS:], PROFILE_POINTS // 3
+    profile = [
+        part / area if area and math.isfinite(part) else None for part, area in zip(sums, areas, strict=True)
+    ]
+    figures = {"profile": tuple(profile)}
+    if right - left < 3:
         return figures
+    operator_side, middle, motor_side = (
+        sum(sums[first : first + third]) / (sum(areas[first : first + third]) or math.nan)
+        for first in range(0, PROFILE_POINTS, third)
+    )
     wedge, crown = operator_side - motor_side, middle - (operator_side + motor_side) / 2
     return figures | {"wedge": finite(wedge), "crown": finite(crown)}

@@ -14,9 +14,9 @@ from coilscan.kernels.compile import helper
 from coilscan.kernels.lanes import (
     LANES,
     add_product,
+    between,
     cast,
     highest,
-    lane_numbers,
     load,
     lowest,
     padded,
@@ -29,20 +29,17 @@ START, WIDTH = 0, 1
 Table = NDArray[Any]
 
 
-def pixel_geometry(width: int, places: ArrayLike | None) -> NDArray[np.float64]:
+def pixel_geometry(width: int, places: ArrayLike | None) -> NDArray[np.float32]:
     centres = np.arange(width) + 0.5 if places is None or width == 1 else np.asarray(places, np.float64)
     if centres.shape != (width,) or not (np.isfinite(centres).all() and (np.diff(centres) > 0).all()):
         raise ValueError(f"places must be {width} ascending numbers, one for each pixel")
-    geometry = padded(2, width + 1, np.float64)
-    geometry[WIDTH, :width] = np.gradient(centres) if width > 1 else 1
-    geometry[START, 1:] = np.cumsum(geometry[WIDTH, :-1])
+    geometry = padded(2, width + 1, np.float32)
+    if places is None or width == 1:
+        geometry[WIDTH, :width] = 1
+    else:
+        geometry[WIDTH, :width] = np.gradient(centres) * ((width - 1) / (centres[-1] - centres[0]))
+    geometry[START, 1:] = np.cumsum(geometry[WIDTH, :-1], dtype=np.float64)
     return geometry
-
-
-@helper(inline=True)
-def between(column: int, first: int, stop: int) -> Any:
-    """Which of the lanes from `column` lie in [first, stop)."""
-    return (lane_numbers() >= first - column) & (lane_numbers() < stop - column)
 
 
 @helper
@@ -68,23 +65,28 @@ def pixels_of(geometry: Table, left: int, right: int, start: float, stop: float)
 @helper
 def measure(figures: Any, geometry: Table, rows: Table, row: int, first: int, stop: int, band: float) -> None:
     """Set `figures` from the readings in rows[row, first:stop]. With none, its area is 0 and its mean NaN."""
-    sums = areas = squares = near = cast(0.0, geometry)
+    sums = areas = rest = squares = near = cast(0.0, rows)
     low, high = cast(math.inf, rows), cast(-math.inf, rows)
-    for column in range(first - first % LANES, stop, LANES):
+    for column in range(first & -LANES, stop, LANES):
         samples = where(between(column, first, stop), load(rows, row, column), math.nan)
         valid, widths = samples == samples, load(geometry, WIDTH, column)
-        sums = where(valid, add_product(sums, cast(samples, geometry), widths), sums)
+        sums = where(valid, add_product(sums, samples, widths), sums)
         areas = where(valid, areas + widths, areas)
         low, high = min(low, samples), max(high, samples)
     area = total(areas)
-    mean = total(sums) / area
-    for column in range(first - first % LANES, stop, LANES):
-        samples = where(between(column, first, stop), load(rows, row, column), math.nan)
-        apart, widths = cast(samples, geometry) - mean, load(geometry, WIDTH, column)
-        squares = where(samples == samples, add_product(squares, apart * apart, widths), squares)
+    rough_mean = total(sums) / area
+    for column in range(first & -LANES, stop, LANES):
+        apart = where(between(column, first, stop), load(rows, row, column) - rough_mean, math.nan)
+        valid, widths = apart == apart, load(geometry, WIDTH, column)
+        rest = where(valid, add_product(rest, apart, widths), rest)
+        squares = where(valid, add_product(squares, apart * apart, widths), squares)
         near = where(abs(apart) <= band, near + widths, near)
-    figures.area, figures.mean = area, mean
-    figures.variance, figures.uniformity = total(squares) / area, total(near) / area
+    # The second pass also finds what float32 lost in the first.
+    share = 1.0 / area
+    error = total(rest) * share
+    figures.area, figures.mean = area, rough_mean + error
+    figures.variance = max(total(squares) * share - error * error, 0.0)
+    figures.uniformity = np.float64(total(near)) / area
     figures.minimum, figures.maximum = lowest(low), highest(high)
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from coilscan.kernels.compile import helper
 from coilscan.kernels.detection.channels import CHANNELS, least_variance, to_channels
 from coilscan.kernels.detection.layout import ZONES, Table, record
-from coilscan.kernels.lanes import LANES, cast, highest, load, store, total
+from coilscan.kernels.detection.verdicts import dot
+from coilscan.kernels.lanes import LANES, cast, count, highest, load, store, total
 
 NEW_SCANS, OLD_SCANS, KEPT_SCANS = 4, 16, 32
 CLEAR_DEVIATIONS = 8.0
@@ -22,6 +23,7 @@ ALERTS = record(
     tables={
         "weights": (ZONES, CHANNELS),
         "recent": (KEPT_SCANS, ZONES),
+        "fours": (KEPT_SCANS, ZONES),
         "change": (1, ZONES),
         "channels": (1, CHANNELS),
         "variance": (1, CHANNELS),
@@ -30,6 +32,7 @@ ALERTS = record(
     whole="scans samples raised",
     real="least polarity",
 )
+"""Beside each of the `recent` scans, `fours` holds its sum with the three before it."""
 
 
 @helper
@@ -39,13 +42,43 @@ def _age(alerts: Any) -> int:
     for age in range(2 * NEW_SCANS):
         here = np.float32(0.0)
         for column in range(0, ZONES, LANES):
-            old = load(alerts.recent, (alerts.scans - 2 * NEW_SCANS - 1) & (KEPT_SCANS - 1), column)
-            away = load(alerts.recent, (alerts.scans - 1 - age) & (KEPT_SCANS - 1), column) - old
+            old = _earlier(alerts, alerts.recent, 2 * NEW_SCANS, column)
+            away = _earlier(alerts, alerts.recent, age, column) - old
             here += total(away * load(alerts.change, 0, column))
         along = here if age == 0 else along
         if here < along / 2:
             return max(age, 1)
     return 2 * NEW_SCANS
+
+
+@helper(inline=True)
+def _earlier(alerts: Any, table: Table, age: int, column: int) -> Any:
+    return load(table, (alerts.scans - 1 - age) & (KEPT_SCANS - 1), column)
+
+
+@helper(inline=True)
+def _sum_of_four(alerts: Any, table: Table, age: int, apart: int, column: int) -> Any:
+    newer = _earlier(alerts, table, age, column) + _earlier(alerts, table, age + apart, column)
+    age += 2 * apart
+    return newer + (_earlier(alerts, table, age, column) + _earlier(alerts, table, age + apart, column))
+
+
+@helper(inline=True)
+def _is_clear(alerts: Any, size: float) -> bool:
+    """Hold the change against each channel's noise, and learn from it. Once raised, it must fade first."""
+    to_channels(alerts.weights, alerts.change, 0, alerts.channels, 0)
+    alerts.samples += 1
+    gain, clear = 1 / min(alerts.samples, NOISE_SCANS), 0
+    needed = (CLEAR_DEVIATIONS * (1 + 2 * FIRST_SCANS / alerts.samples)) ** 2 * (0.25 if alerts.raised else 1)
+    for column in range(0, CHANNELS, LANES):
+        square, variance = load(alerts.channels, 0, column), load(alerts.variance, 0, column)
+        square, usual = square * square, max(variance, least_variance(size))
+        if alerts.samples > FIRST_SCANS:
+            clear += count(square >= usual * needed)
+            square = min(square, usual * 9.0)
+        store(alerts.variance, 0, column, variance + (square - variance) * gain)
+    alerts.raised = alerts.raised and clear > 0
+    return clear > 0 and not alerts.raised
 
 
 @helper
@@ -54,41 +87,24 @@ def watch(alerts: Any, zones: Table, slot: int, ahead: Table, ahead_slot: int, t
 
     `ahead` holds the newest scan of the look-ahead, not yet cleaned.
     """
-    alerts.travels[alerts.scans & (KEPT_SCANS - 1)] = travel
-    for column in range(0, ZONES, LANES):
-        store(alerts.recent, alerts.scans & (KEPT_SCANS - 1), column, load(zones, slot, column))
+    newest = alerts.scans & (KEPT_SCANS - 1)
+    alerts.travels[newest], sizes = travel, cast(0.0, zones)
     alerts.scans += 1
-    if alerts.scans < NEW_SCANS + OLD_SCANS:
-        return 0
-    size = power = 0.0
     for column in range(0, ZONES, LANES):
-        newest = load(zones, slot, column)
-        new = old = cast(0.0, zones)
-        for age in range(NEW_SCANS):
-            new += load(alerts.recent, (alerts.scans - 1 - age) & (KEPT_SCANS - 1), column) - newest
-        for age in range(NEW_SCANS, NEW_SCANS + OLD_SCANS):
-            old += load(alerts.recent, (alerts.scans - 1 - age) & (KEPT_SCANS - 1), column) - newest
-        change = new * (1 / NEW_SCANS) - old * (1 / OLD_SCANS)
-        store(alerts.change, 0, column, change)
-        size, power = max(size, highest(abs(newest))), power + total(change * change) / ZONES
-    to_channels(alerts.weights, alerts.change, 0, alerts.channels, 0)
-    alerts.samples += 1
-    gain, clearest = 1 / min(alerts.samples, NOISE_SCANS), cast(0.0, zones)
-    for column in range(0, CHANNELS, LANES):
-        square, variance = load(alerts.channels, 0, column), load(alerts.variance, 0, column)
-        square, usual = square * square, max(variance, least_variance(size))
-        clearest = max(clearest, square / usual)
-        square = min(square, usual * 9.0) if alerts.samples > FIRST_SCANS else square
-        store(alerts.variance, 0, column, variance + (square - variance) * gain)
-    needed = (CLEAR_DEVIATIONS * (1 + 2 * FIRST_SCANS / alerts.samples)) ** 2
-    clearness = highest(clearest) / needed if alerts.samples > FIRST_SCANS else 0.0
-    if alerts.raised or clearness < 1.0 or power < alerts.least**2:
-        alerts.raised = alerts.raised and clearness > 0.25
+        store(alerts.recent, newest, column, load(zones, slot, column))
+        new = _sum_of_four(alerts, alerts.recent, 0, 1, column)
+        old = _sum_of_four(alerts, alerts.fours, NEW_SCANS, NEW_SCANS, column)
+        store(alerts.fours, newest, column, new)
+        store(alerts.change, 0, column, new * (1 / NEW_SCANS) - old * (1 / OLD_SCANS))
+        sizes = max(sizes, abs(load(zones, slot, column)))
+    if alerts.scans < NEW_SCANS + OLD_SCANS or not _is_clear(alerts, highest(sizes)):
+        return 0
+    if dot(alerts.change, 0, alerts.change, 0) < alerts.least**2:
         return 0
     age, come, ahead_of_it, coldest, warmest = _age(alerts), 0.0, 0.0, 0.0, 0.0
     for column in range(0, ZONES, LANES):
         change = load(alerts.change, 0, column)
-        old = load(alerts.recent, (alerts.scans - 2 * NEW_SCANS - 1) & (KEPT_SCANS - 1), column)
+        old = _earlier(alerts, alerts.recent, 2 * NEW_SCANS, column)
         come += total((load(zones, slot, column) - old) * change)
         ahead_of_it += total((load(ahead, ahead_slot, column) - old) * change)
         coldest, warmest = (

@@ -35,20 +35,27 @@ PATTERNS = _patterns()
 TO_CHANNELS = np.ascontiguousarray(PATTERNS.T / ZONES, np.float32)
 
 
+@helper(inline=True)
+def _add_zone(sums: Any, weights: Table, zone: int, value: Any) -> Any:
+    return (
+        add_product(sums[0], load(weights, zone, 0), value),
+        add_product(sums[1], load(weights, zone, LANES), value),
+        add_product(sums[2], load(weights, zone, 2 * LANES), value),
+        add_product(sums[3], load(weights, zone, 3 * LANES), value),
+    )
+
+
 @helper
 def to_channels(weights: Table, zones: Table, row: int, out: Table, out_row: int) -> None:
     """`weights` is TO_CHANNELS."""
-    a = b = c = d = cast(0.0, out)
-    for zone in range(ZONES):
-        value = zones[row, zone]
-        a = add_product(a, load(weights, zone, 0), value)
-        b = add_product(b, load(weights, zone, LANES), value)
-        c = add_product(c, load(weights, zone, 2 * LANES), value)
-        d = add_product(d, load(weights, zone, 3 * LANES), value)
-    store(out, out_row, 0, a)
-    store(out, out_row, LANES, b)
-    store(out, out_row, 2 * LANES, c)
-    store(out, out_row, 3 * LANES, d)
+    # Each half of the zones has sums of its own: with only four, each product would wait for the last.
+    zero = cast(0.0, out)
+    low = high = zero, zero, zero, zero
+    for zone in range(LANES):
+        low = _add_zone(low, weights, zone, zones[row, zone])
+        high = _add_zone(high, weights, zone + LANES, zones[row, zone + LANES])
+    for part in range(4):
+        store(out, out_row, part * LANES, low[part] + high[part])
 
 
 @helper(inline=True)

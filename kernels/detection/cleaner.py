@@ -96,9 +96,10 @@ class Cleaner:
 
     @property
     def rows(self) -> Table:
-        """The pixels that the last describing call gave out, from row 0."""
+        """The pixels that the last describing call gave out, from row 0, padded to whole lanes."""
         if self._rows is self._no_rows:
-            self._rows = np.full((self.block + AHEAD_ROWS, self._width), math.nan, np.float32)
+            self._rows = padded(self.block + AHEAD_ROWS, self._width, np.float32)
+            self._rows[self.block :] = math.nan
         return self._rows
 
     def gauge(self, scans: Table, no_reading: float | None) -> bool:

@@ -57,7 +57,17 @@ from coilscan.kernels.detection.pixels import (
     repair,
 )
 from coilscan.kernels.detection.standstill import MOTION, is_standing
-from coilscan.kernels.lanes import LANES, cast, interpolate, lane_numbers, load, preceding, store
+from coilscan.kernels.lanes import (
+    LANES,
+    between,
+    cast,
+    count,
+    interpolate,
+    lane_numbers,
+    load,
+    preceding,
+    store,
+)
 
 RIM_SHARE = 0.03
 """Beside a floor, this much of the strip on each side is too cold and steep to say anything of its length."""
@@ -224,11 +234,12 @@ def _describe(
     scan, fact, kept_from = state.waiting[leaving], state.facts[row], len(rows) - AHEAD_ROWS
     clipped, low, high = 0, np.float32(state.clip_low), np.float32(state.clip_high)
     first, stop = int(scan.start + 0.5), int(scan.stop + 0.5)
-    for pixel in range(width):
-        rows[kept_from + newest, pixel] = work[PREVIOUS, pixel] + np.float32(state.shift)
-    for pixel in range(width):
-        value = rows[row, pixel] = rows[kept_from + leaving, pixel]
-        clipped += (first <= pixel) & (pixel < stop) & ((value <= low) | (value >= high))
+    shift = np.float32(state.shift)
+    for column in range(0, width, LANES):
+        store(rows, kept_from + newest, column, load(work, PREVIOUS, column) + shift)
+        values = load(rows, kept_from + leaving, column)
+        store(rows, row, column, values)
+        clipped += count(between(column, first, stop) & ((values <= low) | (values >= high)))
     for run in range(pixels.dead_runs):
         for pixel in range(pixels.dead[run, 0], pixels.dead[run, 1]):
             clipped -= (first <= pixel < stop) and (rows[row, pixel] <= low or rows[row, pixel] >= high)
