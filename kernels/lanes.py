@@ -11,7 +11,7 @@ for the masks that comparisons give, & | ^. Whole numbers are signed: `cast` uns
 
 import ctypes
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from numpy.typing import DTypeLike, NDArray
 
 LANES = 16
 _CACHE_LINE_BYTES = 64
-_PREFETCH_BYTES = 2048
+_PREFETCH_BYTES = 1024
 _INDEX = ir.IntType(32)
 
 
@@ -37,15 +37,16 @@ def padded(rows: int, width: int, dtype: DTypeLike) -> NDArray[Any]:
 
 
 class Lanes(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: Any, size: int = LANES) -> None:
+        self.dtype, self.size = dtype, size
+        super().__init__(f"Lanes({dtype}, {size})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), LANES))
+        item = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(item, lanes.size))
 
 
 _MASK = Lanes(types.boolean)
@@ -67,6 +68,11 @@ def _suffix(vector: Any) -> str:
 
 def _shuffle(builder: Any, vector: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(lanes))([*map(_INDEX, lanes)]))
+
+
+def _halves(builder: Any, vector: Any) -> list[Any]:
+    half = vector.type.count // 2
+    return [_shuffle(builder, vector, range(first, first + half)) for first in (0, half)]
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
@@ -107,7 +113,7 @@ def load(_: Any, array: Any, row: Any, column: Any) -> Any:
 
 @_compiled
 def load_within(_: Any, array: Any, row: Any, column: Any) -> Any:
-    """The same of any C-contiguous array: lanes past the row's end are zero, and their memory is not read."""
+    """The same of any C-contiguous array: lanes past the row's end are zero. It reads only the array."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pointer, left = _address(context, builder, signature, arguments, 0)
@@ -119,8 +125,18 @@ def load_within(_: Any, array: Any, row: Any, column: Any) -> Any:
             with part:
                 limit = _spread(context, builder, left, types.intp, Lanes(types.int32))
                 inside = builder.icmp_signed("<", limit.type([*map(_INDEX, range(LANES))]), limit)
-                name = f"llvm.masked.load.{_suffix(vector)}.p0"
-                builder.store(_call(builder, name, vector, pointer, _INDEX(1), inside, vector(None)), result)
+                # Without AVX-512 a masked load of small items takes them one by one.
+                table = context.make_array(array)(context, builder, arguments[0])
+                end = builder.bitcast(builder.gep(table.data, [table.nitems]), pointer.type)
+                fits = builder.icmp_unsigned("<=", builder.gep(pointer, [_INDEX(1)]), end)
+                with builder.if_else(fits, likely=True) as (before_the_end, at_the_end):
+                    with before_the_end:
+                        values = builder.select(inside, builder.load(pointer, align=1), vector(None))
+                        builder.store(values, result)
+                    with at_the_end:
+                        name = f"llvm.masked.load.{_suffix(vector)}.p0"
+                        values = _call(builder, name, vector, pointer, _INDEX(1), inside, vector(None))
+                        builder.store(values, result)
         return builder.load(result)
 
     return (Lanes(array.dtype)(array, row, column), emit) if _is_table(array) else None
@@ -128,11 +144,12 @@ def load_within(_: Any, array: Any, row: Any, column: Any) -> Any:
 
 @_compiled
 def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
-    """Ask for the memory a little past this place: the processor's own guess stops at each page."""
+    """Ask for the memory over two rows past this place: the processor's own guess stops at each page."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         here = builder.bitcast(_address(context, builder, signature, arguments, 0)[0], cgutils.voidptr_t)
-        ahead = builder.gep(here, [_INDEX(_PREFETCH_BYTES)])
+        pitch = builder.extract_value(context.make_array(array)(context, builder, arguments[0]).strides, 0)
+        ahead = builder.gep(here, [builder.add(builder.add(pitch, pitch), pitch.type(_PREFETCH_BYTES))])
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), ahead, _INDEX(0), _INDEX(3), _INDEX(1))
 
     return (types.none(array, row, column), emit) if _is_table(array) else None
@@ -218,8 +235,8 @@ def add_product(_: Any, base: Any, left: Any, right: Any) -> Any:
 
 @_compiled
 def no_squares(_: Any, array: Any) -> Any:
-    """Zeros to begin `add_squares` of this array's items with."""
-    sums = Lanes(types.int64 if array.dtype == types.int32 else array.dtype)
+    """Zeros to begin `add_squares` of this array's items with. Half as many lanes take fewer registers."""
+    sums = Lanes(types.int64 if array.dtype == types.int32 else array.dtype, LANES // 2)
     return sums(array), lambda context, *_: context.get_value_type(sums)(None)
 
 
@@ -229,15 +246,14 @@ def add_squares(_: Any, sums: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         base, values = arguments
-        if sums == lanes:
-            return _call(builder, f"llvm.fmuladd.{_suffix(base.type)}", base.type, values, values, base)
+        if sums.dtype == lanes.dtype:
+            for half in _halves(builder, values):
+                base = _call(builder, f"llvm.fmuladd.{_suffix(base.type)}", base.type, half, half, base)
+            return base
         pairs = builder.bitcast(values, ir.VectorType(ir.IntType(64), LANES // 2))
         bits = pairs.type([32] * (LANES // 2))
         even, odd = builder.ashr(builder.shl(pairs, bits), bits), builder.ashr(pairs, bits)
-        order = ir.VectorType(_INDEX, LANES)([*range(LANES)])
-        return builder.add(
-            base, builder.shuffle_vector(builder.mul(even, even), builder.mul(odd, odd), order)
-        )
+        return builder.add(base, builder.add(builder.mul(even, even), builder.mul(odd, odd)))
 
     return sums(sums, lanes), emit
 
@@ -248,12 +264,8 @@ def _reduction(on_floats: Any, on_wholes: Any = None) -> Callable[..., Any]:
 
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             [vector] = arguments
-            while (half := vector.type.count // 2) > 0:
-                halves = (
-                    _shuffle(builder, vector, range(half)),
-                    _shuffle(builder, vector, range(half, 2 * half)),
-                )
-                vector = combine(builder, *halves)
+            while vector.type.count > 1:
+                vector = combine(builder, *_halves(builder, vector))
             return builder.extract_element(vector, _INDEX(0))
 
         return (lanes.dtype(lanes), emit) if combine else None
@@ -280,6 +292,18 @@ def count(_: Any, mask: Any) -> Any:
         return builder.zext(builder.ctpop(bits), context.get_value_type(types.intp))
 
     return (types.intp(mask), emit) if mask == _MASK else None
+
+
+@_compiled
+def to_bits(_: Any, mask: Any) -> Any:
+    """A mask as a number, with the first lane in the lowest bit."""
+    return types.uint16(_MASK), lambda _, builder, __, masks: builder.bitcast(masks[0], ir.IntType(LANES))
+
+
+@_compiled
+def from_bits(_: Any, bits: Any) -> Any:
+    vector = ir.VectorType(ir.IntType(1), LANES)
+    return _MASK(types.uint16), lambda _, builder, __, numbers: builder.bitcast(numbers[0], vector)
 
 
 def _define(function: Any, on_floats: Any, on_wholes: Any = None, result: Lanes | None = None) -> None:
@@ -342,12 +366,27 @@ def running_total(_: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         [vector] = arguments
-        for shift in 1, 2, 4, 8:
-            moved = _mix(builder, vector.type(None), vector, range(LANES - shift, 2 * LANES - shift))
-            vector = builder.fadd(vector, moved)
+        # Each second group takes the total of the group before: few moves then cross a register's parts.
+        for size in 1, 2, 4, 8:
+            sources = [lane // size * size - 1 if lane & size else LANES + lane for lane in range(LANES)]
+            vector = builder.fadd(vector, _mix(builder, vector, vector.type(None), sources))
         return vector
 
     return lanes(lanes), emit
+
+
+def rearranging(order: Iterable[int]) -> Callable[..., Any]:
+    """A function of two lanes that picks these from them. The second's are numbered from LANES on."""
+    picked = list(order)
+
+    def typer(_: Any, first: Any, second: Any) -> Any:
+        return first(first, first), lambda _, builder, __, pair: _mix(builder, pair[0], pair[1], picked)
+
+    return _compiled(typer)
+
+
+preceding = rearranging(range(LANES - 1, 2 * LANES - 1))
+"""Each left neighbour of the second lanes. That of their first is the last of the first lanes."""
 
 
 @_compiled
@@ -356,13 +395,6 @@ def last(_: Any, lanes: Any) -> Any:
     return lanes(lanes), lambda _, builder, __, arguments: _shuffle(
         builder, arguments[0], [LANES - 1] * LANES
     )
-
-
-@_compiled
-def preceding(_: Any, earlier: Any, lanes: Any) -> Any:
-    """Each lane's left neighbour. That of the first is the last lane of `earlier`."""
-    order = range(LANES - 1, 2 * LANES - 1)
-    return lanes(lanes, lanes), lambda _, builder, __, pair: _mix(builder, pair[0], pair[1], order)
 
 
 @_compiled

@@ -65,13 +65,18 @@ def add_scan(
     if scan.left != tally.left or scan.right != tally.right:
         fold_profile(tally, geometry, columns, row)
         tally.left, tally.right = scan.left, scan.right
-    weights = cast(weight, columns)
     for column in range(0, rows.shape[1], LANES):
         samples = load(rows, slot, column)
         valid = samples == samples
-        sums, areas = load(columns, row, column), load(columns, row + 1, column)
-        store(columns, row, column, where(valid, add_product(sums, cast(samples, columns), weights), sums))
-        store(columns, row + 1, column, where(valid, areas + weights, areas))
+        # Adding zeros is quicker than a masked store, on some processors by far.
+        values, readings = where(valid, samples, 0.0), where(valid, cast(1.0, rows), 0.0)
+        store(columns, row, column, add_product(load(columns, row, column), cast(values, columns), weight))
+        store(
+            columns,
+            row + 1,
+            column,
+            add_product(load(columns, row + 1, column), cast(readings, columns), weight),
+        )
     tally.minimum, tally.maximum = min(tally.minimum, scan.minimum), max(tally.maximum, scan.maximum)
     if weight > 0:
         # Welford's update: a sum of squares would cancel, and could go negative.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from coilscan.kernels.compile import helper
-from coilscan.kernels.detection.channels import CHANNELS, least_variance, to_channels
+from coilscan.kernels.detection.channels import CHANNELS, TO_CHANNELS, least_variance, to_channels
 from coilscan.kernels.detection.layout import ZONES, Table, record
 from coilscan.kernels.detection.verdicts import dot
 from coilscan.kernels.lanes import LANES, cast, count, highest, load, store, total
@@ -21,7 +21,7 @@ FIRST_SCANS = 24
 
 ALERTS = record(
     tables={
-        "weights": (ZONES, CHANNELS),
+        "weights": TO_CHANNELS.shape,
         "recent": (KEPT_SCANS, ZONES),
         "fours": (KEPT_SCANS, ZONES),
         "change": (1, ZONES),
@@ -68,17 +68,18 @@ def _is_clear(alerts: Any, size: float) -> bool:
     """Hold the change against each channel's noise, and learn from it. Once raised, it must fade first."""
     to_channels(alerts.weights, alerts.change, 0, alerts.channels, 0)
     alerts.samples += 1
-    gain, clear = 1 / min(alerts.samples, NOISE_SCANS), 0
+    gain, excess = 1 / min(alerts.samples, NOISE_SCANS), cast(-1.0, np.float32)
     needed = (CLEAR_DEVIATIONS * (1 + 2 * FIRST_SCANS / alerts.samples)) ** 2 * (0.25 if alerts.raised else 1)
     for column in range(0, CHANNELS, LANES):
         square, variance = load(alerts.channels, 0, column), load(alerts.variance, 0, column)
         square, usual = square * square, max(variance, least_variance(size))
         if alerts.samples > FIRST_SCANS:
-            clear += count(square >= usual * needed)
+            excess = max(excess, square - usual * needed)
             square = min(square, usual * 9.0)
         store(alerts.variance, 0, column, variance + (square - variance) * gain)
-    alerts.raised = alerts.raised and clear > 0
-    return clear > 0 and not alerts.raised
+    clear: bool = count(excess >= 0.0) > 0
+    alerts.raised = alerts.raised and clear
+    return clear and not alerts.raised
 
 
 @helper

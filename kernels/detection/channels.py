@@ -12,11 +12,12 @@ import numpy as np
 
 from coilscan.kernels.compile import helper
 from coilscan.kernels.detection.layout import ZONES, Table
-from coilscan.kernels.lanes import LANES, add_product, cast, load, store
+from coilscan.kernels.lanes import LANES, add_product, cast, load, rearranging, store
 
 CHANNELS = 4 * LANES
 ROUNDING = 2e-6
 """Of the zones' size: no channel is known more finely than this."""
+_HALF = LANES // 2
 
 
 def _patterns() -> Table:
@@ -32,30 +33,43 @@ def _patterns() -> Table:
 
 PATTERNS = _patterns()
 """(CHANNELS, ZONES). The first three are level, wedge and crown; all others are free of those three."""
-TO_CHANNELS = np.ascontiguousarray(PATTERNS.T / ZONES, np.float32)
 
 
-@helper(inline=True)
-def _add_zone(sums: Any, weights: Table, zone: int, value: Any) -> Any:
-    return (
-        add_product(sums[0], load(weights, zone, 0), value),
-        add_product(sums[1], load(weights, zone, LANES), value),
-        add_product(sums[2], load(weights, zone, 2 * LANES), value),
-        add_product(sums[3], load(weights, zone, 3 * LANES), value),
+def _folded_weights() -> Table:
+    """Weights for the sums of mirrored zones, then for their differences, which halves the products.
+
+    A wave is its own mirror image or the opposite, and needs only one of the two. A streak shares both with
+    the streak that mirrors it.
+    """
+    left, right = PATTERNS[:, :LANES], PATTERNS[:, : LANES - 1 : -1]
+    streaks = [*range(LANES, LANES + _HALF), *range(2 * LANES, 3 * LANES)]
+    even, odd = (
+        (left + right)[[*range(0, LANES, 2), *streaks]],
+        (left - right)[[*range(1, LANES, 2), *streaks]],
     )
+    return np.ascontiguousarray(np.vstack([even, odd]).T / (2 * ZONES), np.float32)
+
+
+TO_CHANNELS = _folded_weights()
+_waves = rearranging(lane // 2 + lane % 2 * LANES for lane in range(LANES))
+_broad = rearranging([*range(_HALF, LANES), *reversed(range(LANES + _HALF, 2 * LANES))])
+_second_reversed = rearranging(reversed(range(LANES, 2 * LANES)))
 
 
 @helper
 def to_channels(weights: Table, zones: Table, row: int, out: Table, out_row: int) -> None:
     """`weights` is TO_CHANNELS."""
-    # Each half of the zones has sums of its own: with only four, each product would wait for the last.
-    zero = cast(0.0, out)
-    low = high = zero, zero, zero, zero
+    even = narrow_even = odd = narrow_odd = cast(0.0, out)
     for zone in range(LANES):
-        low = _add_zone(low, weights, zone, zones[row, zone])
-        high = _add_zone(high, weights, zone + LANES, zones[row, zone + LANES])
-    for part in range(4):
-        store(out, out_row, part * LANES, low[part] + high[part])
+        left, right = zones[row, zone], zones[row, ZONES - 1 - zone]
+        even = add_product(even, load(weights, zone, 0), left + right)
+        narrow_even = add_product(narrow_even, load(weights, zone, LANES), left + right)
+        odd = add_product(odd, load(weights, zone, 2 * LANES), left - right)
+        narrow_odd = add_product(narrow_odd, load(weights, zone, 3 * LANES), left - right)
+    store(out, out_row, 0, _waves(even, odd))
+    store(out, out_row, LANES, _broad(even + odd, even - odd))
+    store(out, out_row, 2 * LANES, narrow_even + narrow_odd)
+    store(out, out_row, 3 * LANES, _second_reversed(narrow_even, narrow_even - narrow_odd))
 
 
 @helper(inline=True)

@@ -61,12 +61,13 @@ from coilscan.kernels.lanes import (
     LANES,
     between,
     cast,
-    count,
     interpolate,
     lane_numbers,
     load,
     preceding,
     store,
+    total,
+    where,
 )
 
 RIM_SHARE = 0.03
@@ -232,14 +233,18 @@ def _describe(
     pixels, tick, width = state.pixels, state.tick, state.pixels.width
     newest, leaving = tick & (AHEAD_ROWS - 1), (tick - state.patches.delay) & (AHEAD_ROWS - 1)
     scan, fact, kept_from = state.waiting[leaving], state.facts[row], len(rows) - AHEAD_ROWS
-    clipped, low, high = 0, np.float32(state.clip_low), np.float32(state.clip_high)
+    low, high = np.float32(state.clip_low), np.float32(state.clip_high)
     first, stop = int(scan.start + 0.5), int(scan.stop + 0.5)
     shift = np.float32(state.shift)
+    at_a_limit = cast(0.0, rows)
     for column in range(0, width, LANES):
         store(rows, kept_from + newest, column, load(work, PREVIOUS, column) + shift)
         values = load(rows, kept_from + leaving, column)
         store(rows, row, column, values)
-        clipped += count(between(column, first, stop) & ((values <= low) | (values >= high)))
+        at_a_limit += where(
+            between(column, first, stop) & ((values <= low) | (values >= high)), cast(1.0, rows), 0.0
+        )
+    clipped = int(total(at_a_limit))
     for run in range(pixels.dead_runs):
         for pixel in range(pixels.dead[run, 0], pixels.dead[run, 1]):
             clipped -= (first <= pixel < stop) and (rows[row, pixel] <= low or rows[row, pixel] >= high)

@@ -147,17 +147,15 @@ class Detector:
         self._states, state = states, states[0]
         state["half"], state["delay"], state["longest_spot"] = half, look_ahead(settings), longest_spot
         state["scale"], state["bench"]["polarity"] = self._scale, math.copysign(1, scanner.scale)
-        reports = state["bench"]["reports"]
-        self._state, self._items, self._count = (
-            state,
-            reports["items"],
-            states["bench"]["reports"]["count"].data,
-        )
+        self._state, self._items = state, state["bench"]["reports"]["items"]
+        # A memoryview gives a number several times as fast as a record does.
+        self._count: memoryview[int] = states["bench"]["reports"]["count"].data
+        self._watermark: memoryview[int] = states["watermark"].data
 
     @property
     def watermark(self) -> int:
         """In ticks."""
-        return int(self._state["watermark"])
+        return self._watermark[0]
 
     @property
     def threshold(self) -> float | None:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from coilscan.kernels.compile import helper
-from coilscan.kernels.detection.channels import CHANNELS, least_variance, to_channels
+from coilscan.kernels.detection.channels import CHANNELS, TO_CHANNELS, least_variance, to_channels
 from coilscan.kernels.detection.layout import ZONES, Table, record
 from coilscan.kernels.lanes import LANES, add_product, cast, highest, lane_numbers, load, store, total, where
 
@@ -39,7 +39,7 @@ NEWEST = -1
 
 GRADIENTS = record(
     tables={
-        "weights": (ZONES, CHANNELS),
+        "weights": TO_CHANNELS.shape,
         "patterns": (CHANNELS, ZONES),
         "zones": (2, ZONES),
         "channels": (2, CHANNELS),

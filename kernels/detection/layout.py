@@ -19,7 +19,7 @@ from coilscan.kernels.lanes import LANES, padded
 Table = NDArray[Any]
 
 ZONES = 2 * LANES
-BLOCK_SCANS = 256
+BLOCK_SCANS = 512
 """The most scans that one call of the cleaning step takes."""
 
 # A tick's condition.

@@ -72,13 +72,14 @@ def _add_totals(work: Table, column: int, values: Any, carried: Any) -> Any:
 
 @helper(inline=True)
 def _read_lanes(work: Table, column: int, values: Any, no_reading: Any) -> Any:
+    """Returns 1 for each reading."""
     valid = (abs(values) < LARGEST_SAMPLE) & (values != no_reading)
-    values, still = where(valid, values, math.nan), load(work, STILL, column)
+    values, readings = where(valid, values, math.nan), where(valid, cast(1.0, work), 0.0)
     moved = abs(values - load(work, PREVIOUS, column)) > 0.0
-    store(work, STILL, column, where(moved, cast(0.0, work), where(valid, still + 1.0, still)))
+    store(work, STILL, column, where(moved, cast(0.0, work), load(work, STILL, column) + readings))
     store(work, PREVIOUS, column, values)
     store(work, ROW, column, values)
-    return valid
+    return readings
 
 
 @helper(inline=True)
@@ -87,7 +88,7 @@ def read_scan(pixels: Any, work: Table, scans: Table, row: int) -> int:
 
     If the last scan needed no repair, this one's totals are taken at once, while memory is waited for anyway.
     """
-    width, no_reading, readings = pixels.width, np.float32(pixels.no_reading), 0
+    width, no_reading, readings = pixels.width, np.float32(pixels.no_reading), cast(0.0, work)
     whole, sound, base, carried = (
         width - width % LANES,
         pixels.sound,
@@ -97,14 +98,14 @@ def read_scan(pixels: Any, work: Table, scans: Table, row: int) -> int:
     for column in range(0, whole, LANES):
         prefetch(scans, row, column)
         values = load(scans, row, column)
-        readings += count(_read_lanes(work, column, values, no_reading))
+        readings += _read_lanes(work, column, values, no_reading)
         if sound:
             carried = _add_totals(work, column, values - base, carried)
     if whole < width:
         values = load_within(scans, row, whole)
-        readings += count(_read_lanes(work, whole, values, no_reading) & (lane_numbers() < width - whole))
+        readings += where(lane_numbers() < width - whole, _read_lanes(work, whole, values, no_reading), 0.0)
         _add_totals(work, whole, values - base, carried)
-    return width - readings  # type: ignore[no-any-return]
+    return width - int(total(readings))  # type: ignore[no-any-return]
 
 
 @helper(inline=True)

@@ -8,8 +8,9 @@ scan changes each running sum by four samples, whatever h is. There are two ways
 takes; for whole-number samples it is an exact int32. Scans are taken two at a time where they can be, with
 the same arithmetic: converting samples is most of the work, and the two share one.
 
-*Gapped*: each half keeps its own sum and its count of readings. The division is done only for those lanes
-whose counts have changed, so a dead pixel or the floor beside the strip costs little.
+*Gapped*: each half keeps its own sum and its count of readings. A missing reading is stored as zero, and
+`present` has a bit for each reading in the ring; its last row has one for each pixel. The division is done
+only for those lanes whose counts have changed, so a dead pixel or the floor beside the strip costs little.
 
 The complete way does not look for gaps: a missing reading spoils its result, and the scan is then done again
 the gapped way, from sums taken afresh. That way is kept for at least a window, which pays for the summing.
@@ -28,10 +29,10 @@ from numpy.typing import DTypeLike
 from coilscan.kernels.compile import helper, step
 from coilscan.kernels.lanes import (
     LANES,
-    add_product,
     add_squares,
     cast,
     count,
+    from_bits,
     is_whole,
     load,
     load_within,
@@ -39,6 +40,7 @@ from coilscan.kernels.lanes import (
     padded,
     prefetch,
     store,
+    to_bits,
     total,
     where,
 )
@@ -64,16 +66,8 @@ def _back(ring: Table, slot: int, scans: int) -> int:
 
 
 @helper(inline=True)
-def _sample(ring: Table, slot: int, column: int, like: Table) -> Any:
+def _sample(ring: Table, slot: int, column: int, like: Any) -> Any:
     return cast(load(ring, slot, column), like)
-
-
-@helper(inline=True)
-def _readings(samples: Any, no_reading: float) -> tuple[Any, Any]:
-    """The samples as float64 with zero for no reading, and which of them are readings."""
-    values = cast(samples, np.float64)
-    valid = (abs(values) < math.inf) & (values != no_reading)
-    return where(valid, values, 0.0), valid
 
 
 @helper(inline=True)
@@ -81,8 +75,7 @@ def _accumulate(
     sums: Table, column: int, after: Any, before: Any, squares: Any, sizes: Any
 ) -> tuple[Any, Any]:
     gradient = after * load(sums, _AFTER_SHARE, column) - before * load(sums, _BEFORE_SHARE, column)
-    size = abs(after) + abs(before)
-    return add_product(squares, gradient, gradient), add_product(sizes, size, size)
+    return add_squares(squares, gradient), add_squares(add_squares(sizes, after), before)
 
 
 @helper(inline=True)
@@ -98,21 +91,27 @@ def _share(sums: Table, column: int, after_readings: Any, before_readings: Any) 
     return count(both > 0.0) - counted  # type: ignore[no-any-return]
 
 
+@helper(inline=True)
+def _ones(bits: int, like: Table) -> Any:
+    return where(from_bits(bits), cast(1.0, like), 0.0)
+
+
 @helper
-def _project_afresh(book: Table, ring: Table, sums: Table, newest: int) -> float:
+def _project_afresh(book: Table, ring: Table, present: Table, sums: Table, newest: int) -> float:
     """Take the gapped sums from the ring, and return the sum of the squared gradients."""
     length = len(ring) - 1
-    squares = sizes = cast(0.0, sums)
+    squares = sizes = no_squares(sums)
     for column in range(0, ring.shape[1], LANES):
         after = before = after_readings = before_readings = cast(0.0, sums)
         for age in range(length):
-            values, valid = _readings(load(ring, _back(ring, newest, age), column), book[_NO_READING])
+            slot = _back(ring, newest, age)
+            values, readings = _sample(ring, slot, column, sums), _ones(present[slot, column // LANES], sums)
             if age < length // 2:
                 after += values
-                after_readings += cast(valid, sums)
+                after_readings += readings
             elif age > length // 2:
                 before += values
-                before_readings += cast(valid, sums)
+                before_readings += readings
         store(sums, _AFTER, column, after)
         store(sums, _BEFORE, column, before)
         book[_COUNTING] += _share(sums, column, after_readings, before_readings)
@@ -123,92 +122,138 @@ def _project_afresh(book: Table, ring: Table, sums: Table, newest: int) -> float
 
 
 @helper(inline=True)
+def _slots(ring: Table, slot: int) -> tuple[int, int, int, int]:
+    """Of a new scan, and of those that then leave the later half, enter the earlier, and leave it."""
+    half = (len(ring) - 1) // 2
+    return slot, _back(ring, slot, half), _back(ring, slot, half + 1), _back(ring, slot, len(ring) - 1)
+
+
+@helper(inline=True)
+def _slide(ring: Table, slots: Any, column: int, samples: Any, older: Any, difference: Any) -> Any:
+    """Store the samples. Returns the new difference, and the samples that are the next scan's `older`."""
+    middle, oldest = _sample(ring, slots[1], column, older), _sample(ring, slots[3], column, older)
+    store(ring, slots[0], column, cast(samples, ring))
+    return difference + ((cast(samples, older) - middle) - (older - oldest)), middle
+
+
+@helper(inline=True)
+def _slide_twice(ring: Table, differences: Table, slots: Any, column: int, samples: Any, squares: Any) -> Any:
+    """All of `slots`, `samples` and `squares` are pairs."""
+    older = _sample(ring, slots[0][2], column, differences)
+    difference, older = _slide(ring, slots[0], column, samples[0], older, load(differences, 0, column))
+    first_squares = add_squares(squares[0], difference)
+    difference, _ = _slide(ring, slots[1], column, samples[1], older, difference)
+    store(differences, 0, column, difference)
+    return first_squares, add_squares(squares[1], difference)
+
+
+@helper(inline=True)
+def _take_two(ring: Table, differences: Table, scans: Table, row: int, slot: int) -> tuple[float, float]:
+    """Returns each scan's sum of the squared differences."""
+    slots = _slots(ring, slot), _slots(ring, _back(ring, slot, len(ring) - 1))
+    squares, whole = (no_squares(differences), no_squares(differences)), scans.shape[1] & -LANES
+    for column in range(0, whole, LANES):
+        prefetch(scans, row, column)
+        prefetch(scans, row + 1, column)
+        samples = load(scans, row, column), load(scans, row + 1, column)
+        squares = _slide_twice(ring, differences, slots, column, samples, squares)
+    if whole < scans.shape[1]:
+        samples = load_within(scans, row, whole), load_within(scans, row + 1, whole)
+        squares = _slide_twice(ring, differences, slots, whole, samples, squares)
+    return float(total(squares[0])), float(total(squares[1]))
+
+
+@helper(inline=True)
+def _take_one(ring: Table, differences: Table, scans: Table, row: int, slot: int, no_reading: float) -> float:
+    """Returns the sum of the squared differences, or NaN if the scan holds `no_reading`."""
+    slots, squares, hits = _slots(ring, slot), no_squares(differences), 0
+    marker = cast(0.0 if math.isnan(no_reading) else no_reading, scans)
+    for column in range(0, scans.shape[1], LANES):
+        prefetch(scans, row, column)
+        samples, older = load_within(scans, row, column), _sample(ring, slots[2], column, differences)
+        difference, _ = _slide(ring, slots, column, samples, older, load(differences, 0, column))
+        squares = add_squares(squares, difference)
+        hits += count(samples == marker)
+        store(differences, 0, column, difference)
+    padding_hits = ring.shape[1] - scans.shape[1] if no_reading == 0 else 0
+    return float(total(squares)) if math.isnan(no_reading) or hits <= padding_hits else math.nan
+
+
+@helper(inline=True)
 def _run_complete(book: Table, ring: Table, differences: Table, scans: Table, out: Table, first: int) -> int:
-    """Take scans from `first` on. Stops at a row that needs the gapped way, with that row in the ring."""
-    length, width, no_reading = len(ring) - 1, scans.shape[1], book[_NO_READING]
-    has_marker = not math.isnan(no_reading)
-    marker = cast(no_reading if has_marker else 0.0, differences)
-    padding_hits = ring.shape[1] - width if no_reading == 0 else 0
-    to_mean = 1.0 / (width * (length // 2) ** 2)
-    resum_row = first + int(book[_RESUM_AT] - book[_TAKEN])
+    """Take scans from `first` on. Stops at a row that needs the gapped way."""
+    length, no_reading = len(ring) - 1, book[_NO_READING]
+    stop = (
+        len(scans) if is_whole(differences) else min(first + int(book[_RESUM_AT] - book[_TAKEN]), len(scans))
+    )
     slot, row, peak, sound = int(book[_TAKEN]) % len(ring), first, book[_PEAK], True
-    while sound and row < len(scans):
-        paired = row + 1 < len(scans) and not has_marker
-        # For the first scan. The slot that it reads last is the one that the second scan is stored in.
-        centre, entering = _back(ring, slot, length // 2), _back(ring, slot, length // 2 + 1)
-        oldest = _back(ring, slot, length)
-        next_centre, next_oldest = _back(ring, slot, length // 2 - 1), _back(ring, slot, length - 1)
-        squares = next_squares = no_squares(differences)
-        hits = 0
-        for column in range(0, width, LANES):
-            prefetch(scans, row, column)
-            samples = cast(load_within(scans, row, column), ring)
-            new, middle = cast(samples, differences), _sample(ring, centre, column, differences)
-            lost = _sample(ring, entering, column, differences) - _sample(ring, oldest, column, differences)
-            difference = load(differences, 0, column) + ((new - middle) - lost)
-            squares = add_squares(squares, difference)
-            store(ring, slot, column, samples)
-            if paired:
-                prefetch(scans, row + 1, column)
-                samples = cast(load_within(scans, row + 1, column), ring)
-                new, lost = (
-                    cast(samples, differences),
-                    middle - _sample(ring, next_oldest, column, differences),
-                )
-                difference += (new - _sample(ring, next_centre, column, differences)) - lost
-                next_squares = add_squares(next_squares, difference)
-                store(ring, oldest, column, samples)
-            else:
-                hits += count(new == marker)
-            store(differences, 0, column, difference)
-        energy, next_energy = float(total(squares)), float(total(next_squares))
+    while sound and row < stop:
+        paired = row + 1 < stop and math.isnan(no_reading)
+        if paired:
+            energy, next_energy = _take_two(ring, differences, scans, row, slot)
+        else:
+            energy = next_energy = _take_one(ring, differences, scans, row, slot, no_reading)
         for _ in range(2 if paired else 1):
-            sound = not has_marker or hits <= padding_hits
-            if not is_whole(differences):
+            if is_whole(differences):
+                sound = paired or not math.isnan(energy)
+            else:
                 peak = max(peak, energy)
-                sound = sound and row < resum_row and peak * COLLAPSE <= energy < math.inf
+                sound = peak * COLLAPSE <= energy < math.inf
             if not sound:
                 break
-            out[row] = math.sqrt(energy * to_mean)
+            out[row] = energy
             row, energy = row + 1, next_energy
-        slot = next_oldest if paired else oldest
+        slot = _back(ring, slot, length - paired)
     book[_PEAK] = peak
     book[_TAKEN] += row - first
+    energies, to_mean = out[first:row], 1.0 / (scans.shape[1] * (length // 2) ** 2)
+    for index in range(len(energies)):
+        energies[index] = math.sqrt(energies[index] * to_mean)
     return row
 
 
 @helper(inline=True)
-def _take_gapped(book: Table, ring: Table, sums: Table, scans: Table, row: int, slot: int) -> float:
-    """Take one scan, and return the sum of the squared gradients."""
-    no_reading = book[_NO_READING]
-    length = len(ring) - 1
-    centre, entering = _back(ring, slot, length // 2), _back(ring, slot, length // 2 + 1)
-    leaving = _back(ring, slot, length)
-    squares = sizes = cast(0.0, sums)
-    readings = 0
-    for column in range(0, ring.shape[1], LANES):
-        prefetch(scans, row, column)
-        samples = cast(load_within(scans, row, column), ring)
-        new, new_valid = _readings(samples, no_reading)
-        middle, middle_valid = _readings(load(ring, centre, column), no_reading)
-        older, older_valid = _readings(load(ring, entering, column), no_reading)
-        oldest, oldest_valid = _readings(load(ring, leaving, column), no_reading)
-        after = load(sums, _AFTER, column) + (new - middle)
-        before = load(sums, _BEFORE, column) + (older - oldest)
-        store(ring, slot, column, samples)
-        store(sums, _AFTER, column, after)
-        store(sums, _BEFORE, column, before)
-        readings += count(new_valid)
-        if count((new_valid ^ middle_valid) | (older_valid ^ oldest_valid)):
+def _admit(ring: Table, present: Table, scans: Table, row: int, slot: int, no_reading: float) -> bool:
+    """Store a scan with zero for no reading, and note which readings it has. Returns whether it has all."""
+    has_marker, every = not math.isnan(no_reading), -1
+    marker = cast(no_reading if has_marker else 0.0, scans)
+    for part in range(ring.shape[1] // LANES):
+        prefetch(scans, row, part * LANES)
+        samples = load_within(scans, row, part * LANES)
+        valid = samples - samples == 0
+        if has_marker:
+            valid &= samples != marker
+        store(ring, slot, part * LANES, cast(where(valid, samples, 0), ring))
+        bits, real = to_bits(valid), present[len(ring), part]
+        present[slot, part] = bits & real
+        every &= bits | ~np.int64(real)
+    return every == -1
+
+
+@helper(inline=True)
+def _slide_gapped(book: Table, ring: Table, present: Table, sums: Table, slot: int) -> float:
+    """Take the scan in `slot`, and return the sum of the squared gradients, or NaN if it is in doubt."""
+    _, centre, entering, leaving = _slots(ring, slot)
+    for part in range(present.shape[1]):
+        new, middle = present[slot, part], present[centre, part]
+        older, oldest = present[entering, part], present[leaving, part]
+        if (new ^ middle) | (older ^ oldest):
+            column = part * LANES
             book[_COUNTING] += _share(
                 sums,
                 column,
-                load(sums, _AFTER_READINGS, column) + cast(new_valid, sums) - cast(middle_valid, sums),
-                load(sums, _BEFORE_READINGS, column) + cast(older_valid, sums) - cast(oldest_valid, sums),
+                load(sums, _AFTER_READINGS, column) + _ones(new, sums) - _ones(middle, sums),
+                load(sums, _BEFORE_READINGS, column) + _ones(older, sums) - _ones(oldest, sums),
             )
+    squares = sizes = no_squares(sums)
+    for column in range(0, ring.shape[1], LANES):
+        gained = _sample(ring, slot, column, sums) - _sample(ring, centre, column, sums)
+        after = load(sums, _AFTER, column) + gained
+        gained = _sample(ring, entering, column, sums) - _sample(ring, leaving, column, sums)
+        before = load(sums, _BEFORE, column) + gained
         squares, sizes = _accumulate(sums, column, after, before, squares, sizes)
-    if readings < (scans.shape[1] if no_reading == 0 else ring.shape[1]):
-        book[_GAPPED_UNTIL] = book[_TAKEN] + length
+        store(sums, _AFTER, column, after)
+        store(sums, _BEFORE, column, before)
     size = total(sizes)
     book[_PEAK] = max(book[_PEAK], size)
     trusted = book[_PEAK] * COLLAPSE <= size < math.inf and book[_TAKEN] < book[_RESUM_AT]
@@ -216,12 +261,10 @@ def _take_gapped(book: Table, ring: Table, sums: Table, scans: Table, row: int, 
 
 
 @step
-def boxcar_step(state: tuple[Table, Table, Table, Table], scans: Table, out: Table) -> None:
-    book, ring, differences, sums = state
+def boxcar_step(state: tuple[Table, ...], scans: Table, out: Table) -> None:
+    book, ring, present, differences, sums = state
     length = len(ring) - 1
     overhanging = min(length - 1 - int(book[_TAKEN]), len(scans))
-    # Padding reads as zero: a reading with no gradient, unless zero stands for no reading.
-    padding = 0 if book[_NO_READING] == 0 else ring.shape[1] - scans.shape[1]
     row = 0
     while row < len(scans):
         complete = book[_TAKEN] > book[_GAPPED_UNTIL]
@@ -229,18 +272,21 @@ def boxcar_step(state: tuple[Table, Table, Table, Table], scans: Table, out: Tab
             row = _run_complete(book, ring, differences, scans, out, row)
             if row == len(scans):
                 break
-            book[_GAPPED_UNTIL] = book[_TAKEN] + length
         slot = int(book[_TAKEN]) % len(ring)
-        energy = math.nan if complete else _take_gapped(book, ring, sums, scans, row, slot)
+        if not _admit(ring, present, scans, row, slot, book[_NO_READING]) or complete:
+            book[_GAPPED_UNTIL] = book[_TAKEN] + length
+        energy = math.nan if complete else _slide_gapped(book, ring, present, sums, slot)
         if math.isnan(energy):
-            energy = _project_afresh(book, ring, sums, slot)
-        out[row] = math.sqrt(energy / (book[_COUNTING] - padding))
+            energy = _project_afresh(book, ring, present, sums, slot)
+        out[row] = math.sqrt(energy / book[_COUNTING])
         if book[_TAKEN] == book[_GAPPED_UNTIL]:
-            squares = cast(0.0, sums)
+            squares = no_squares(sums)
             for column in range(0, ring.shape[1], LANES):
                 difference = load(sums, _AFTER, column) - load(sums, _BEFORE, column)
                 store(differences, 0, column, cast(difference, differences))
-                squares = add_product(squares, difference, difference)
+                squares = add_squares(squares, difference)
+            for part in range(present.shape[1]):
+                present[_back(ring, slot, length), part] = present[slot, part]
             book[_PEAK] = total(squares)
         book[_TAKEN] += 1
         row += 1
@@ -269,7 +315,9 @@ class BoxCar(Operator):
         differences = padded(1, width, np.int32 if exact else np.float64)
         narrow = differences.nbytes <= NARROW_ROW_BYTES
         ring = padded(length + 1, width, differences.dtype if narrow else self.dtype)
-        self.state = book, ring, differences, padded(6, width, np.float64)
+        present = np.full((length + 2, ring.shape[1] // LANES), 2**LANES - 1, np.uint16)
+        present[:, -1] >>= ring.shape[1] - width
+        self.state = book, ring, present, differences, padded(6, width, np.float64)
 
     @property
     def taps(self) -> Table:

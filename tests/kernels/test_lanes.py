@@ -1,3 +1,6 @@
+import ctypes
+import mmap
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -27,6 +30,19 @@ def test_lanes_past_the_end_of_a_row_are_zero(width):
     copy_rows(source, target)
     assert_array_equal(target, np.pad(source, ((0, 0), (0, -width % lanes.LANES))))
     assert target.ctypes.data % 64 == 0
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32, np.float64])
+@pytest.mark.parametrize("width", [1, 5, 130])
+def test_nothing_is_read_past_the_end_of_an_array(width, dtype):
+    memory = np.frombuffer(mmap.mmap(-1, 2 * mmap.PAGESIZE), dtype)
+    page = memory[: len(memory) // 2]
+    forbidden = ctypes.c_void_p(page.ctypes.data + page.nbytes)
+    assert ctypes.CDLL(None).mprotect(forbidden, mmap.PAGESIZE, 0) == 0
+    source, target = page[-3 * width :].reshape(3, width), lanes.padded(3, width, np.float64)
+    source[:] = 7
+    copy_rows(source, target)
+    assert target.sum() == 7 * source.size
 
 
 def test_reductions():
