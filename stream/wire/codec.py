@@ -90,7 +90,7 @@ def encode(message: Message, number: int = 0) -> bytes:
     return b"".join((_HEADER.pack(MAGIC, VERSION, kind, size, number, message.passage), body, samples))
 
 
-def decode(frame: bytes) -> list[tuple[int, Message]]:
+def decode(frame: bytes | memoryview) -> list[tuple[int, Message]]:
     """Each record's number and message. Arrays are read-only."""
     records = []
     start, end = 0, len(frame)
@@ -109,7 +109,9 @@ def decode(frame: bytes) -> list[tuple[int, Message]]:
             # Arrays must be aligned. They are in a frame's first record, and in a copy of any other.
             in_place = kind == _SCANS_KIND and size == end - _HEADER_BYTES
             message = (
-                _scans(frame, _HEADER_BYTES) if in_place else _readers[kind](frame[start - size : start])
+                _scans(frame, _HEADER_BYTES)
+                if in_place
+                else _readers[kind](bytes(frame[start - size : start]))
             )
         except (ValueError, KeyError, msgspec.DecodeError, struct.error, RecursionError) as error:
             cause = error if kind in _readers else "no such kind"
@@ -133,7 +135,7 @@ def _scans_head(scans: Scans) -> bytes:
     )
 
 
-def _scans(body: bytes, at: int = 0) -> Scans:
+def _scans(body: bytes | memoryview, at: int = 0) -> Scans:
     first, count, width, code, flags = _SCANS.unpack_from(body, at)
     dtype = SAMPLE_TYPES.get(code)
     if dtype is None or flags > _HAS_DISTANCE | _HAS_DUE:

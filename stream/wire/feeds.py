@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 _LAZY_BATCH_BYTES = 256 << 10
 _NO_WAIT_NS = 10_000
 _SMALL_FRAME_BYTES = 32 << 10
+_SMALL_FRAMES_BETWEEN = 8  # heartbeats come among large frames
 _NOBLOCK = int(zmq.NOBLOCK)
 _FAREWELL_MS = 1000
 _RECEIPT_BYTES = 256 << 10
@@ -58,7 +59,7 @@ class _Link(Input):
         )
         self._timeout_beats = round(sockets.network.timeout / BEAT_S)
         self._missed_beats = 0
-        self._drops = 0
+        self._drops = self._in_place = 0
         self._connected = self._dropped = False
         self._open()
 
@@ -107,11 +108,19 @@ class _Link(Input):
         self._connected = self._dropped = False
         dial(self._socket, self.address)
 
-    def _read(self) -> bytes | None:
+    def _read(self) -> bytes | memoryview | None:
+        """While frames are large they are left in ZeroMQ's memory. Small ones are quicker to copy."""
         try:
-            frame = self._socket.recv()
+            frame = (
+                self._socket.recv(copy=False).buffer.toreadonly() if self._in_place else self._socket.recv()
+            )
         except zmq.Again:
             return None
+        if len(frame) >= _SMALL_FRAME_BYTES:
+            self._in_place = _SMALL_FRAMES_BETWEEN
+        elif self._in_place:
+            frame = bytes(frame)  # it shares its memory with others, and is not aligned
+            self._in_place -= 1
         self._missed_beats = 0
         self.silent, self._expected = False, True
         return frame

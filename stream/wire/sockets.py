@@ -16,6 +16,7 @@ Socket = zmq.Socket[bytes]
 
 _ZAP_DOMAIN = "coilscan"
 _LINGER_MS = 200  # the default waits for ever, and 0 loses a last receipt
+_KEPT_HEAP_BYTES = 16 << 20
 
 
 def check_bind(address: str, network: Network) -> None:
@@ -33,6 +34,9 @@ class Sockets:
         self._cleanup = contextlib.ExitStack()
         self._cleanup.callback(self._context.destroy)
         self._authenticating = False
+        # Once glibc has freed a block this large, it reuses the memory of smaller ones. Until then it hands
+        # each large frame back to the system, and takes a fault on every page of the next.
+        bytes(_KEPT_HEAP_BYTES)
 
     def __enter__(self) -> Self:
         return self

@@ -2,6 +2,7 @@
 
 import stat
 
+import numpy as np
 import pytest
 import zmq
 
@@ -82,6 +83,22 @@ def test_a_replay_far_larger_than_its_log_loses_nothing(lazy):
         step_until(lambda: collect.ended, source, source, source, node)
         feed.close(True)
     assert collect.scans == list(range(20_000))
+
+
+def test_large_and_small_frames_arrive_whole_and_aligned_and_outlive_their_sockets():
+    image, sizes = np.random.default_rng(0).random((3000, 131), np.float32), [500, 1, 3, 500, 500, *[1] * 20]
+    with Sockets() as sockets:
+        producer = Producer(sockets, ANY_PORT)
+        source = serving(producer)
+        collect, feed, node = consumer(sockets, producer.address)
+        step_until(lambda: feed.heartbeat.epoch, source, node)
+        for first, size in zip(np.cumsum([0, *sizes]).tolist(), sizes, strict=False):
+            producer.append(Scans(first=first, samples=image[first : first + size], times_ns=np.arange(size)))
+        step_until(lambda: len(collect.scans) == sum(sizes), source, node)
+        feed.close(False)
+    batches = [message.samples for message in collect.messages]
+    assert np.array_equal(np.concatenate(batches), image[: sum(sizes)])
+    assert all(batch.flags.aligned for batch in batches)
 
 
 def test_a_stalled_consumer_is_sent_no_more_than_its_credit_and_holds_up_nobody():
