@@ -38,6 +38,7 @@ from coilscan.kernels.detection.verdicts import (
     KEPT,
     copy_pattern,
     dot,
+    is_blotch,
     is_movement,
     is_texture,
     measure_change,
@@ -73,7 +74,7 @@ FINDING = record(
         "muted_until": (np.int64, (SCALES,)),
     },
     whole="half delay longest_spot horizon scans gap absent watermark "
-    "idle_until stood pulses spot_stop wary_from wary_until",
+    "idle_until stood pulses spot_start spot_stop wary_from wary_until",
     real="scale wary_of clearness",
 )
 
@@ -108,10 +109,15 @@ def _was_pulse(
         return False
     state.pulses += 1
     begin, end = start + pulse.begin, start + pulse.end
-    if begin >= state.spot_stop:
+    # What is left of a wiped pulse is no new one, but that pulse may have lain within a far longer one.
+    apart = begin >= state.spot_stop or end <= state.spot_start
+    if apart or end - begin > 2 * (state.spot_stop - state.spot_start):
         measure_change(bench, history, start, begin, begin, end)
-        report_pulse(bench, tick, tick_of(notes, begin), tick_of(notes, (end - 1)) + 1)
-        state.spot_stop = end
+        if is_blotch(bench, history, start, begin, end, stop, min(end - begin, state.gradients.block)):
+            learn(state.gradients, min(stop, reached(state.gradients)), True)
+        else:
+            report_pulse(bench, tick, tick_of(notes, begin), tick_of(notes, (end - 1)) + 1)
+            state.spot_start, state.spot_stop = begin, end
     skirt = 1 + (end - begin) // 4
     first, after = max(begin - skirt, (start + begin + 1) // 2), min(end + skirt, (end + stop) // 2)
     if wipe(bench, history, start, first, after, stop) < 2 * state.gradients.grain:  # no change lies under it
@@ -270,6 +276,7 @@ def examine(
         or is_texture(bench, history, start, begin, end, stop, margin, 2 * block)
     ):
         if stop == seen:
+            learn(gradients, stop, True)
             _dismiss(state, end)
         else:
             candidate.open, candidate.opened, candidate.due = True, seen, seen

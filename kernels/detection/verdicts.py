@@ -13,6 +13,7 @@ LONG_PATCH_SCANS = 32
 
 NEAR_SCANS = 12
 MOVEMENT_MARGIN = 1.4
+BLOTCH_MARGIN = 5.5
 FAINTEST_GRAINS, FAINTEST_MOVING_GRAINS = 0.7, 1.3
 
 # Rows of a bench's patterns. ALONG holds the weights that collapse the zones.
@@ -113,6 +114,38 @@ def _level_and_shape(patterns: Table, row: int) -> tuple[float, float, float]:
 
 
 @helper
+def _unrest(
+    bench: Any, zones: Table, start: int, stop: int, plateau: int, span: int
+) -> tuple[float, float, int]:
+    """The summed power in level and in shape of means over `span` scans about a plateau, and their number."""
+    patterns, level_power, shape_power, pieces = bench.patterns, 0.0, 0.0, 0
+    piece = min(max((stop - start) // 3, 1), span)
+    for scan in range(start, stop - piece + 1, piece):
+        mean_zones(zones, scan, scan + piece, patterns, KEPT)
+        for column in range(0, ZONES, LANES):
+            store(patterns, KEPT, column, load(patterns, KEPT, column) - load(patterns, plateau, column))
+        level, power, _ = _level_and_shape(patterns, KEPT)
+        level_power, shape_power, pieces = level_power + level * level, shape_power + power, pieces + 1
+    return level_power, shape_power, pieces
+
+
+@helper
+def is_blotch(bench: Any, zones: Table, start: int, begin: int, end: int, stop: int, span: int) -> bool:
+    """Whether a measured pulse is only one of the strip's blotches.
+
+    The quieter side is the measure, since the other may hold a second spot.
+    """
+    mean_zones(zones, end, stop, bench.patterns, AFTER)
+    quietest = math.inf
+    for first, after, plateau in ((start, begin, BEFORE), (end, stop, AFTER)):
+        if after - first >= 2 * span:
+            _, power, pieces = _unrest(bench, zones, first, after, plateau, span)
+            quietest = min(quietest, power / (pieces - 1))
+    level, _, peak = _level_and_shape(bench.patterns, CHANGE)
+    return max(peak, 4 * abs(level)) <= BLOTCH_MARGIN * math.sqrt(quietest) < math.inf
+
+
+@helper
 def is_texture(
     bench: Any, zones: Table, start: int, begin: int, end: int, stop: int, margin: float, span: int
 ) -> bool:
@@ -120,16 +153,12 @@ def is_texture(
 
     That is measured in means over `span` scans.
     """
-    patterns, level_power, shape_power, pieces = bench.patterns, 0.0, 0.0, 0
-    for first, after, plateau in ((start, begin, BEFORE), (end, stop, AFTER)):
-        piece = min(max((after - first) // 3, 1), span)
-        for scan in range(first, after - piece + 1, piece):
-            mean_zones(zones, scan, scan + piece, patterns, KEPT)
-            for column in range(0, ZONES, LANES):
-                store(patterns, KEPT, column, load(patterns, KEPT, column) - load(patterns, plateau, column))
-            level, power, _ = _level_and_shape(patterns, KEPT)
-            level_power, shape_power, pieces = level_power + level * level, shape_power + power, pieces + 1
-    level, _, peak = _level_and_shape(patterns, CHANGE)
+    before, after = (
+        _unrest(bench, zones, start, begin, BEFORE, span),
+        _unrest(bench, zones, end, stop, AFTER, span),
+    )
+    level_power, shape_power, pieces = before[0] + after[0], before[1] + after[1], before[2] + after[2]
+    level, _, peak = _level_and_shape(bench.patterns, CHANGE)
     # A short stretch shows little of its texture.
     margin *= max(1.0, (1.25 * span / max(min(begin - start, stop - end), span // 2)) ** 2)
     needed = margin * margin / max(pieces - 2, 1)

@@ -77,7 +77,29 @@ def test_texture_hides_no_large_step():
     assert all(600 in segment(blotchy(seed, [(600, "level", 12, 0)], 2.0)) for seed in range(8))
 
 
-@pytest.mark.xfail(strict=True, reason="blotches of twice the pixel noise still give an occasional edge")
+@pytest.mark.parametrize("deviation", [0.5, 1.0, 2.0])
+def test_smooth_texture_is_learnt_within_two_lengths_and_then_makes_no_edge_and_few_spots(deviation):
+    spots = 0
+    for seed in range(30):
+        events, _ = in_batches(Segmenter(130), blotchy(seed, [(600, "level", 12, 0)], deviation), [1200])
+        assert [edge.position for edge in of_kind(events, "edge") if edge.position > 258] == [600]
+        spots += sum(spot.start > 258 for spot in of_kind(events, "spot"))
+    assert spots < 10
+
+
+@pytest.mark.parametrize("pixels", [slice(None), slice(30, 50)])
+@pytest.mark.parametrize(("scans", "gap"), [(28, 10), (28, 21), (50, 10), (50, 21), (12, 21)])
+def test_two_hot_spots_are_not_lost_for_the_gap_between_them(scans, gap, pixels):
+    for seed in range(8):
+        image, starts = strip(seed=seed), (900 + seed, 900 + seed + scans + gap)
+        for start in starts:
+            image[start : start + scans, pixels] += 15
+        events, _ = in_batches(Segmenter(130), image, [1500])
+        hot = [range(spot.start, spot.stop) for spot in of_kind(events, "spot") if spot.depth > 5]
+        assert all(any(start + scans // 2 in spot for spot in hot) for start in starts)
+
+
+@pytest.mark.xfail(strict=True, reason="in a coil's first 100 scans, a blotch can still make an edge")
 def test_strong_texture_is_no_edge():
     assert [segment(blotchy(seed, [(600, "level", 12, 0)], 2.0)) for seed in range(4)] == [[600]] * 4
 
