@@ -60,7 +60,7 @@ class Node:
         self._progress: collections.deque[tuple[float, int, float]] = collections.deque(maxlen=_RATE_BEATS)
         self._last_scan_s: float | None = None
         self._next_beat_s = self._next_poll_s = 0.0
-        self._flowing = False
+        self._flowing = self._started = False
         self._bad = 0
         self._complained_s = -1e9
 
@@ -99,6 +99,10 @@ class Node:
         if self._flowing and now_s < self._next_poll_s and (not congested or self._inputs[0].live):
             self._receive(0, None)
             return
+        if not self._started and (self._producer is None or self._producer.attended):
+            self._started = True
+            for source in self._inputs:
+                source.start()
         if now_s >= self._next_beat_s:
             self._beat(now_s)
         self._next_poll_s = now_s + _POLL_S

@@ -159,7 +159,8 @@ class Feed(_Link):
         reports: bool = False,
         resume: bool = False,
     ) -> None:
-        self._cursor = Cursor(role=role, resume=resume, batch_bytes=_LAZY_BATCH_BYTES if lazy else 0)
+        batch_bytes = _LAZY_BATCH_BYTES if lazy else 0
+        self._cursor = Cursor(role=role, resume=resume, batch_bytes=batch_bytes, starting=True)
         self._reports = reports
         self._bad = 0
         self._held: dict[int, int] = {}
@@ -210,6 +211,10 @@ class Feed(_Link):
         health.bad += self._bad
         if self._reports:
             self._cursor.health = health
+        self.request()
+
+    def start(self) -> None:
+        self._cursor.starting = False
         self.request()
 
     def release(self, passage: int) -> None:
@@ -294,6 +299,10 @@ class EitherFeed(Input):
         for link in self._links:
             link.beat(health, reading, now_ns)
             self.silent = link.silent
+
+    def start(self) -> None:
+        for link in self._links:
+            link.start()
 
     def release(self, passage: int) -> None:
         for link in self._links:

@@ -36,6 +36,9 @@ class Input:
     def beat(self, health: Health, reading: bool, now_ns: int) -> None:
         """Called every `BEAT_S`; may add to the node's `health`. `reading` is false under back-pressure."""
 
+    def start(self) -> None:
+        """The rest of the line is there."""
+
     def nodes(self) -> list[Health]:
         """The nodes upstream."""
         return []

@@ -234,6 +234,8 @@ class Cursor(Message, kw_only=True):
     """Until the next cursor, send nothing unless this much is waiting."""
     resume: bool = False
     """Leave out what an earlier consumer of this required role has seen through."""
+    starting: bool = False
+    """The consumer's own required consumers have yet to come, so a replay's clock must not start."""
     finished: bool = False
     health: Health | None = None
 

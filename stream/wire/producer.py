@@ -62,7 +62,8 @@ class Producer:
         self._heartbeat = Heartbeat(epoch=new_id())
         self._peers: dict[bytes, _Peer] = {}
         self._required: dict[str, Cursor | None] = dict.fromkeys(required)
-        self._present = not self._required
+        self.attended = not self._required
+        """Whether every required consumer is there, and every one that those require."""
         self._slowest = 0
         self._keep = 0
         self._settled = 0
@@ -73,7 +74,7 @@ class Producer:
         log = self.log
         if not self._required:
             return False
-        if not self._present or log.bytes_from(self._slowest) > min(_LEAD_BYTES, log.limit_bytes // 4):
+        if not self.attended or log.bytes_from(self._slowest) > min(_LEAD_BYTES, log.limit_bytes // 4):
             return True
         return log.has_ended(self._keep) and log.bytes_from(self._keep) > log.limit_bytes * 3 // 4
 
@@ -173,7 +174,7 @@ class Producer:
         if cursor.role in self._required:
             self._required[cursor.role] = cursor
             cursors = [cursor or Cursor() for cursor in self._required.values()]
-            self._present = all(self._required.values())
+            self.attended = all(cursor and not cursor.starting for cursor in self._required.values())
             self._slowest = min(cursor.next for cursor in cursors)
             self._keep = min(cursor.keep for cursor in cursors)
             self._settled = min(cursor.settled for cursor in cursors)

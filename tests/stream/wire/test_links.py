@@ -85,6 +85,22 @@ def test_a_replay_far_larger_than_its_log_loses_nothing(lazy):
     assert collect.scans == list(range(20_000))
 
 
+def test_a_replay_does_not_start_before_the_end_of_the_line_is_there():
+    coil = Coil("c", steps(scans=100))
+    with Sockets() as sockets:
+        first, second = Producer(sockets, ANY_PORT, ["segmenter"]), Producer(sockets, ANY_PORT, ["scorer"])
+        playback = Playback([(coil, coil_start(coil))], Pacing(speed="max"))
+        source = Node("source", "source", Intake("s", live=False), [playback], first)
+        collect, feed = Collect(), Feed(sockets, first.address, "segmenter")
+        middle = Node("segmenter", "segmenter", collect, [feed], second)
+        step_until(lambda: feed.heartbeat.epoch, source, middle)
+        assert first.log.end == 0
+        _, last_feed, last = consumer(sockets, second.address, "scorer")
+        step_until(lambda: collect.ended, source, middle, last)
+        for link in (feed, last_feed):
+            link.close(False)
+
+
 def test_large_and_small_frames_arrive_whole_and_aligned_and_outlive_their_sockets():
     image, sizes = np.random.default_rng(0).random((3000, 131), np.float32), [500, 1, 3, 500, 500, *[1] * 20]
     with Sockets() as sockets:
