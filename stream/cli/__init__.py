@@ -116,7 +116,7 @@ def _run(argv: list[str]) -> int:
     parser.usage = " ".join(["%(prog)s", *map(str, usage), "[options]"])
     add_flags(parser, command.GROUPS)
     args = parser.parse_intermixed_args(argv[1:])
-    config = Config.load(args.config, given_flags(args, command.GROUPS), _all_keys)
+    config = Config.load(args.config, given_flags(args, command.GROUPS), all_keys)
     for group in command.GROUPS:
         config.get(group)
     return command.main(args, config) or 0
@@ -135,7 +135,7 @@ def _overview() -> argparse.ArgumentParser:
     return parser
 
 
-def _all_keys() -> dict[str, Any]:
+def all_keys() -> dict[str, Any]:
     from coilscan.stream.config import key_types
 
     modules = [importlib.import_module(f"{__name__}.{name}") for name in COMMANDS]

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from coilscan.kernels.assessment.settings import Scoring
 from coilscan.kernels.settings import Settings
-from coilscan.stream.cli import _all_keys
+from coilscan.stream.cli import all_keys
 from coilscan.stream.cli.flags import Ideals, Printing
 from coilscan.stream.cli.segment import Product
 from coilscan.stream.config import Config, option
@@ -60,7 +60,7 @@ def main(args: argparse.Namespace, config: Config) -> None:
 
     if outcome.out and outcome.out.exists():
         try:
-            Config.load(outcome.out, {}, _all_keys)
+            Config.load(outcome.out, {}, all_keys)
         except InputError as error:
             raise InputError(f"--out is not a config file, so it is left alone: {error}") from None
     study = run_study(args.files, config)

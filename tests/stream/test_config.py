@@ -1,7 +1,7 @@
 import pytest
 
 from coilscan.kernels.settings import Settings
-from coilscan.stream.cli import _all_keys
+from coilscan.stream.cli import all_keys
 from coilscan.stream.cli.flags import Ideals
 from coilscan.stream.config import Config
 from coilscan.stream.errors import InputError
@@ -28,7 +28,7 @@ low = 120
 
 def load(folder, text, encoding="utf-8", **flags):
     (folder / "line.toml").write_text(text, encoding)
-    return Config.load(folder / "line.toml", flags, _all_keys)
+    return Config.load(folder / "line.toml", flags, all_keys)
 
 
 def test_flags_go_before_the_product_the_file_and_the_coils_own_settings(tmp_path):

@@ -42,6 +42,7 @@ def percentile(values: NDArray[np.float64], rank: float) -> float:
 def plot(setups: Sequence[Latencies], title: str, path: Path) -> None:
     """Latency over the percentile, on a scale that stretches the tail."""
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator, NullFormatter
 
     figure = Figure(figsize=(9, 5), layout="constrained")
     axes = figure.subplots()
@@ -56,6 +57,8 @@ def plot(setups: Sequence[Latencies], title: str, path: Path) -> None:
     ticks = {1: "0", 2: "50", 10: "90", 100: "99", 1000: "99.9", 10_000: "99.99", 100_000: "99.999"}
     shown = [rarity for rarity in ticks if rarity <= axes.get_xlim()[1]]
     axes.set_xticks(shown, [ticks[rarity] for rarity in shown])
+    axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 3, 5)), minor_formatter=NullFormatter())
+    axes.yaxis.set_major_formatter("{x:,.0f}")
     axes.set(xlabel="percentile of scans", ylabel="scheduled acquisition to scored, µs", xlim=(1, None))
     axes.set_title(title, fontsize="small")
     axes.grid(alpha=0.3)

@@ -29,7 +29,7 @@ def test_a_config_key_has_one_type_in_every_command():
 
 
 def test_reading_options_imports_nothing_heavy():
-    program = "import sys; from coilscan.stream.cli import _all_keys; _all_keys(); print(*sys.modules)"
+    program = "import sys; from coilscan.stream.cli import all_keys; all_keys(); print(*sys.modules)"
     modules = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout.split()

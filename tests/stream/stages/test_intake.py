@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from coilscan.stream.cli import _all_keys
+from coilscan.stream.cli import all_keys
 from coilscan.stream.config import Config
 from coilscan.stream.stages.intake import Intake
 from coilscan.stream.wire.messages import (
@@ -219,7 +219,7 @@ def test_a_change_is_placed_at_the_scan_now_passing():
 def test_a_changed_config_takes_effect_at_the_next_coil_and_a_broken_one_does_not(tmp_path):
     path = tmp_path / "line.toml"
     path.write_text("length = 21")
-    intake, lengths, alarms = Intake("s", Config.load(path, {}, _all_keys)), [], []
+    intake, lengths, alarms = Intake("s", Config.load(path, {}, all_keys)), [], []
     for passage, text in enumerate(["length = 31", "length = 30", "[products.thin]\nlength = 41"], 1):
         path.write_text(text)
         lengths.append(play(intake, coil_messages(IMAGE, passage, product="thin"))[0].settings["length"])
