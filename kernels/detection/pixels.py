@@ -20,6 +20,7 @@ from coilscan.kernels.lanes import (
     LANES,
     cast,
     count,
+    is_whole,
     lane_numbers,
     last,
     load,
@@ -59,8 +60,13 @@ def narrow_step(scans: Table, first: int, rows: int, out: Table, no_reading: flo
     for row in range(rows):
         for column in range(0, scans.shape[1], LANES):
             prefetch(scans, first + row, column)
-            values = cast(load_within(scans, first + row, column), np.float64)
-            store(out, row, column, cast(where(values != no_reading, values - shift, math.nan), out))
+            samples = load_within(scans, first + row, column)
+            if is_whole(scans) and shift == 0:  # float32 holds these exactly
+                counts = cast(samples, out)
+                store(out, row, column, where(counts != no_reading, counts, math.nan))
+            else:
+                values = cast(samples, np.float64)
+                store(out, row, column, cast(where(values != no_reading, values - shift, math.nan), out))
 
 
 @helper(inline=True)
