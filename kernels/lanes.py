@@ -166,12 +166,18 @@ def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
 
 @_compiled
 def cast(_: Any, value: Any, dtype: Any) -> Any:
-    """Lanes, or one number in every lane, as a numpy type or as the type of an array's items."""
+    """Lanes, or one number in every lane, as a numpy type or as the type of an array's items.
+
+    A mask becomes ones and zeros.
+    """
     source, target = getattr(value, "dtype", value), dtype.dtype
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         if not isinstance(value, Lanes) or source == target:
             return _spread(context, builder, arguments[0], value, Lanes(target))
+        if value == _MASK:  # a choice takes one instruction, where a conversion takes two or more
+            vector = context.get_value_type(signature.return_type)
+            return builder.select(arguments[0], vector([1] * LANES), vector(None))
         if isinstance(source, types.Float):
             resize = builder.fpext if source.bitwidth < target.bitwidth else builder.fptrunc
             convert = resize if isinstance(target, types.Float) else builder.fptosi

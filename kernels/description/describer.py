@@ -61,8 +61,8 @@ def _admit(book: Any, ring: Table, slot: int, scan: Any, rows: Table, row: int, 
     """Copy a scan into the ring in °C, with NaN wherever there is no reading of the strip."""
     width, scale, offset = book.width, np.float32(book.scale), np.float32(book.offset)
     scan.left = int(min(facts[LEFT], width - 1)) if facts[LEFT] > 0 else 0
-    scan.right = int(max(facts[RIGHT], 0)) if facts[RIGHT] < width else width
-    left, right = scan.left, max(scan.right, scan.left)
+    scan.right = int(max(facts[RIGHT], scan.left)) if facts[RIGHT] < width else width
+    left, right = scan.left, scan.right
     for column in range(0, width, LANES):
         values = load_within(rows, row, column) * scale + offset
         values = where(between(column, left, right) & (abs(values) < math.inf), values, math.nan)
@@ -110,7 +110,7 @@ def describe_step(state: tuple[Table, ...], rows: Table, facts: Table, position:
         scan = scans[slot]
         scan.position = position + row
         _admit(book, ring, slot, scan, rows, row, facts[row])
-        measure(scan, geometry, ring, slot, scan.left, max(scan.right, scan.left), book.band)
+        measure(scan, geometry, ring, slot, scan.left, scan.right, book.band)
         book.waiting += scan.area > 0 and not scan.standing
         if watch_scan(watches, geometry, ring, slot, scan, facts[row], book.band) or facts[row, AFTER_FLOOR]:
             return row

@@ -69,14 +69,9 @@ def add_scan(
         samples = load(rows, slot, column)
         valid = samples == samples
         # Adding zeros is quicker than a masked store, on some processors by far.
-        values, readings = where(valid, samples, 0.0), where(valid, cast(1.0, rows), 0.0)
-        store(columns, row, column, add_product(load(columns, row, column), cast(values, columns), weight))
-        store(
-            columns,
-            row + 1,
-            column,
-            add_product(load(columns, row + 1, column), cast(readings, columns), weight),
-        )
+        values, readings = cast(where(valid, samples, 0.0), columns), cast(valid, columns)
+        store(columns, row, column, add_product(load(columns, row, column), values, weight))
+        store(columns, row + 1, column, add_product(load(columns, row + 1, column), readings, weight))
     tally.minimum, tally.maximum = min(tally.minimum, scan.minimum), max(tally.maximum, scan.maximum)
     if weight > 0:
         # Welford's update: a sum of squares would cancel, and could go negative.

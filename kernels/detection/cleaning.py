@@ -67,7 +67,6 @@ from coilscan.kernels.lanes import (
     preceding,
     store,
     total,
-    where,
 )
 
 RIM_SHARE = 0.03
@@ -241,9 +240,7 @@ def _describe(
         store(rows, kept_from + newest, column, load(work, PREVIOUS, column) + shift)
         values = load(rows, kept_from + leaving, column)
         store(rows, row, column, values)
-        at_a_limit += where(
-            between(column, first, stop) & ((values <= low) | (values >= high)), cast(1.0, rows), 0.0
-        )
+        at_a_limit += cast(between(column, first, stop) & ((values <= low) | (values >= high)), rows)
     clipped = int(total(at_a_limit))
     for run in range(pixels.dead_runs):
         for pixel in range(pixels.dead[run, 0], pixels.dead[run, 1]):

@@ -80,7 +80,7 @@ def _add_totals(work: Table, column: int, values: Any, carried: Any) -> Any:
 def _read_lanes(work: Table, column: int, values: Any, no_reading: Any) -> Any:
     """Returns 1 for each reading."""
     valid = (abs(values) < LARGEST_SAMPLE) & (values != no_reading)
-    values, readings = where(valid, values, math.nan), where(valid, cast(1.0, work), 0.0)
+    values, readings = where(valid, values, math.nan), cast(valid, work)
     moved = abs(values - load(work, PREVIOUS, column)) > 0.0
     store(work, STILL, column, where(moved, cast(0.0, work), load(work, STILL, column) + readings))
     store(work, PREVIOUS, column, values)

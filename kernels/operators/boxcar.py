@@ -93,7 +93,7 @@ def _share(sums: Table, column: int, after_readings: Any, before_readings: Any) 
 
 @helper(inline=True)
 def _ones(bits: int, like: Table) -> Any:
-    return where(from_bits(bits), cast(1.0, like), 0.0)
+    return cast(from_bits(bits), like)
 
 
 @helper
@@ -195,7 +195,7 @@ def _run_complete(book: Table, ring: Table, differences: Table, scans: Table, ou
             energy = next_energy = _take_one(ring, differences, scans, row, slot, no_reading)
         for _ in range(2 if paired else 1):
             if is_whole(differences):
-                sound = paired or not math.isnan(energy)
+                sound = not math.isnan(energy)
             else:
                 peak = max(peak, energy)
                 sound = peak * COLLAPSE <= energy < math.inf
