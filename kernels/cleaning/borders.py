@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from coilscan.kernels.cleaning.drops import LOOK_AHEAD_SCANS
 from coilscan.kernels.cleaning.pixels import ROW
 from coilscan.kernels.cleaning.survey import LEAST_PIXELS, OTHER_SIDE_SHARE, SIDE, measure_roughness, survey
 from coilscan.kernels.cleaning.totals import mean_between, total_before
@@ -135,8 +136,11 @@ def _frames_a_strip(borders: Any, view: int) -> bool:
         came = borders.head != 0
         borders.head = came and not _is_blank(borders, borders.usual_mean, clearer)
         return came
-    crept_in = (1 - share) * view <= (_leap(view) + clearer.reach) * (1 + both)
-    return crept_in and stark and clearer.floor < borders.warm_floor + FLOOR_LIKE_SHARE * clearer.contrast
+    crept_in = (1 - share) * view <= (_leap(view) * (1 + 2 * (lasting > 0)) + clearer.reach) * (1 + both)
+    if crept_in and stark and clearer.floor < borders.warm_floor + FLOOR_LIKE_SHARE * clearer.contrast:
+        borders.lasting = lasting or borders.scans
+    # A spike or a drop at an end of the view looks the same, but does not last.
+    return borders.lasting and borders.scans - borders.lasting >= LOOK_AHEAD_SCANS
 
 
 @helper
@@ -161,6 +165,8 @@ def _moved_as_a_border(borders: Any, index: int, hidden: int, view: int) -> bool
     """Whether a surveyed side is the known border, at a new place or with a new contrast."""
     side, found = borders.sides[index], borders.seen[index]
     if not found.found or found.contrast < OTHER_SIDE_SHARE * _clearer(borders.seen).contrast:
+        return False
+    if found.floor > side.floor + (1 - OTHER_SIDE_SHARE) * side.contrast:  # a cold rim is no floor
         return False
     inwards = (found.place - side.place) * (1 - 2 * index)
     if not hidden >> index & 1:  # it is in sight, but may be only a step in the strip, or cut by the view
@@ -191,6 +197,17 @@ def _was_mistaken(borders: Any, view: int) -> bool:
 
 
 @helper
+def _leave_view(side: Any, pixels: Any, work: Table, end: int) -> None:
+    """Move a hidden border to the view's `end`, if what lies beyond it is as warm as strip."""
+    first, after = min(int(side.place), end), max(math.ceil(side.place), end)
+    if (
+        after > first
+        and mean_between(pixels, work, first, after) > side.floor + (1 - SEEN_SHARE) * side.contrast
+    ):
+        side.place = end
+
+
+@helper
 def _look_again(borders: Any, pixels: Any, work: Table, hidden: int, resolution: float) -> None:
     """Survey the scan. `hidden` has a bit for each known border that is out of sight."""
     start, stop = round(pixels.view_left), round(pixels.view_right)
@@ -201,6 +218,11 @@ def _look_again(borders: Any, pixels: Any, work: Table, hidden: int, resolution:
     borders.framed &= not first
     survey(borders.seen, work, start, stop, borders.roughness)
     sides, clearer, known = borders.sides, _clearer(borders.seen), _clearer(borders.sides)
+    for index in range(2 if borders.arriving or borders.hidden >= LASTING_SCANS else 0):
+        if hidden >> index & 1 and not (
+            borders.absent or _moved_as_a_border(borders, index, hidden, stop - start)
+        ):
+            _leave_view(sides[index], pixels, work, stop if index else start)
     if not clearer.found:
         borders.lasting = 0
         return

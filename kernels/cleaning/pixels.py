@@ -46,6 +46,8 @@ STUCK_SCANS = 48
 WATCH_EVERY_SCANS, REVIEW_EVERY_SCANS = 2, 4
 USUAL_EVERY_SCANS, USUAL_MEMORY = 8, 16
 """Each pixel's usual reading, which fills wide gaps, is the mean of so many scans taken so far apart."""
+GAPPED_SCANS, GAPPED_MEMORY_SCANS = 512, 4
+"""For so long after a wide gap it is the mean of the last few scans, so the next gaps follow a change."""
 VIEW_MEMORY_SCANS = 16
 
 # Rows of the work table. Past the last pixel, STILL is minus infinity.
@@ -54,7 +56,7 @@ WORK_ROWS = 9
 
 PIXELS = record(
     parts={"dead": (np.int32, (128, 2))},
-    whole="group width bridge scans dead_runs first stop missing gaps_start gaps_stop",
+    whole="group width bridge scans dead_runs first stop missing gaps_start gaps_stop gapped_until",
     real="view_left view_right base per_group",
 )
 """A scan's readings are from `first` to `stop`. Those `missing` lie from `gaps_start` to `gaps_stop`."""
@@ -179,6 +181,7 @@ def fill_gaps(pixels: Any, work: Table) -> None:
             and min(stop, pixels.view_right) - max(start, pixels.view_left) > 2 * pixels.bridge
         ):
             moved = _moved(work, width) if math.isnan(moved) else moved
+            pixels.gapped_until = pixels.scans + GAPPED_SCANS
             for pixel in range(start, stop):
                 work[ROW, pixel] = work[USUAL, pixel] + moved
         else:
@@ -269,8 +272,13 @@ def repair(
         if any_still:
             _review(pixels, work, roughness, lively)
             _bridge_dead(pixels, work)
-    if pixels.scans % USUAL_EVERY_SCANS == 0:
-        gain = np.float32(gain_of(pixels.scans // USUAL_EVERY_SCANS + 1, USUAL_MEMORY))
+    gapped = pixels.scans < pixels.gapped_until
+    if gapped or pixels.scans % USUAL_EVERY_SCANS == 0:
+        gain = np.float32(
+            1 / GAPPED_MEMORY_SCANS
+            if gapped
+            else gain_of(pixels.scans // USUAL_EVERY_SCANS + 1, USUAL_MEMORY)
+        )
         for column in range(0, width, LANES):
             usual = load(work, USUAL, column)
             store(work, USUAL, column, usual + (load(work, ROW, column) - usual) * gain)

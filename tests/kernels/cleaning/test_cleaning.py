@@ -287,3 +287,40 @@ def test_a_warm_floor_that_is_framed_first_gives_way_to_a_head_that_comes_gradua
     image[100] = 0.65 * floor[100] + 0.35 * image[100]
     assert segment(image) == []
     np.testing.assert_allclose(run(image)[1][-1, 3:5], [15, 112], atol=2)
+
+
+def with_cold_rims(scans, seed):
+    return strip(scans=scans, seed=seed) - 10 * np.exp((np.abs(2 * ACROSS - 1) - 1) / 0.06)
+
+
+@pytest.mark.parametrize("scans", [1, 5])
+@pytest.mark.parametrize("pixels", [slice(0, 1), slice(0, 3), slice(127, 130)], ids=str)
+def test_a_spike_or_a_drop_at_an_end_of_the_view_is_no_border(pixels, scans):
+    image = with_cold_rims(600, scans)
+    image[200 : 200 + scans, pixels] = 50
+    assert (run(image)[1][:, 3:5] == [0, 130]).all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_steel_that_shows_again_beyond_a_border_is_strip(seed):
+    image = with_cold_rims(3000, seed)
+    image[200:230, :6] = 50
+    borders = run(image)[1][:, 3:5]
+    assert borders[225, 0] == pytest.approx(6, abs=1)
+    np.testing.assert_allclose(borders[330:], np.tile([0, 130], (2670, 1)), atol=1)
+
+
+def test_a_head_that_widens_to_fill_the_view_leaves_no_steel_out():
+    image = with_cold_rims(400, 0)
+    for scan, cold in enumerate([65] * 100 + [32, 19, 9]):
+        image[scan, :cold] = image[scan, -cold:] = 30 + np.random.default_rng(scan).standard_normal(cold)
+    np.testing.assert_allclose(run(image)[1][112:, 3:5], np.tile([0, 130], (288, 1)), atol=1)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_wide_gaps_that_come_and_go_follow_a_change(seed):
+    image = strip([(700, "wedge", 8, 40), (1100, "crown", 12, 0)], seed=seed)
+    lost = np.random.default_rng(seed).random((1500, 5)) < 0.25
+    lost[:300] = lost[1099:1101] = False
+    image[lost.repeat(26, axis=1)] = np.nan
+    assert segment(image) == pytest.approx([700, 1100], abs=1)
