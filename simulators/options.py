@@ -20,11 +20,12 @@ SCANS_PER_CHANGE_AT_LEAST = 10
 
 NuisanceName = Literal[
     "eccentricity", "skid_marks", "blotches", "oil_streaks", "wavy_edges", "rivulets", "hunting",
-    "scale_flakes", "looper_swings", "snaking", "spray_pulses",
+    "scale_flakes", "looper_swings", "snaking", "spray_pulses", "weld_seams", "rundown", "coiler_wraps",
+    "water_pools",
     "nozzle_streaks", "flutter", "reflections", "steam_clouds", "dirty_window", "vibration", "fumes",
-    "swinging_hose",
+    "swinging_hose", "shimmer", "crane_shadow",
     "flicker", "noise_bursts", "mains_hum", "mirror_facets", "recalibration", "popcorn", "pixel_drift",
-    "spikes", "rounding", "repeated_scans", "frozen_scans", "close_edges",
+    "gain_wobble", "lost_packets", "spikes", "rounding", "repeated_scans", "frozen_scans", "close_edges",
 ]  # fmt: skip
 NUISANCES: tuple[NuisanceName, ...] = get_args(NuisanceName)
 

@@ -2,7 +2,7 @@
 
 Each is one function that draws on a `Canvas`. It has a random stream of its own, so it never alters the strip
 or another nuisance. Sizes are ordinary ones for strip at 100-200 °C, and come from physics and practice,
-never from what a detector can cope with. Keep them out of a detector's training: they test it on kinds of
+never from what a detector can cope with. Keep some out of a detector's training: they test it on kinds of
 noise that it has not seen.
 """
 

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
+from coilscan.simulators.chance import correlated_noise
 from coilscan.simulators.nuisances.canvas import Canvas, fade, wave
 from coilscan.simulators.options import RATE_HZ
 
@@ -82,6 +83,21 @@ def pixel_drift(canvas: Canvas, rng: Generator) -> None:
     canvas.in_view(lambda scan, view: drift_c * ((scan / period + phase) % 1))
 
 
+def gain_wobble(canvas: Canvas, rng: Generator) -> None:
+    """The detector's cooler holds its temperature only loosely, and the gain follows."""
+    loss_c = rng.uniform(0.3, 0.8) * correlated_noise(rng, len(canvas.image), rng.uniform(50, 300))
+    canvas.in_view(lambda scan, view: loss_c[scan.astype(int)], hides=True)
+
+
+def lost_packets(canvas: Canvas, rng: Generator) -> None:
+    """A scan travels in several packets. While the network is busy, some of them never arrive."""
+    packets, share = int(rng.integers(3, 9)), rng.uniform(0.05, 0.3) * canvas.options.nuisance_strength
+    packet_of = (canvas.view * packets).astype(int)
+    for start, stop in canvas.episodes(rng, every=800, lasting=(50, 600)):
+        scans = canvas.image[max(int(start), 0) : max(int(stop), 0)]
+        scans[(rng.random((len(scans), packets)) < share)[:, packet_of]] = np.nan
+
+
 def spikes(canvas: Canvas, rng: Generator) -> None:
     """Switching contactors throw single readings far off, up or down, with a heavy tail."""
     count = rng.poisson(rng.uniform(0.0005, 0.003) * canvas.image.size)
@@ -121,6 +137,8 @@ IN_SCANNER = (
     recalibration,
     popcorn,
     pixel_drift,
+    gain_wobble,
+    lost_packets,
     spikes,
     rounding,
     repeated_scans,

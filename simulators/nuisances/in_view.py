@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from coilscan.simulators.chance import Floats
+from coilscan.simulators.chance import Floats, correlated_noise
 from coilscan.simulators.nuisances.canvas import Canvas, bell, fade, ripple, wave
 from coilscan.simulators.options import RATE_HZ
 
@@ -113,4 +113,42 @@ def swinging_hose(canvas: Canvas, rng: Generator) -> None:
     )
 
 
-IN_VIEW = (nozzle_streaks, flutter, reflections, steam_clouds, dirty_window, vibration, fumes, swinging_hose)
+def shimmer(canvas: Canvas, rng: Generator) -> None:
+    """Hot, moist air rises in front of the strip. Each of its cells dims a band for a few scans."""
+    cells, size_c = int(rng.integers(4, 12)), rng.uniform(0.5, 1.2)
+    dimming = np.transpose(
+        [correlated_noise(rng, len(canvas.image), rng.uniform(3, 15)) for _ in range(cells)]
+    )
+    bands = bell(canvas.view - (np.arange(cells)[:, None] + 0.5) / cells, 1.2 / cells)
+    canvas.in_view(lambda scan, view: size_c * dimming[scan[:, 0].astype(int)] @ bands, hides=True)
+
+
+def crane_shadow(canvas: Canvas, rng: Generator) -> None:
+    """Bright steel mirrors the hall's warm roof. A crane passes under the roof, and its shadow crosses the
+    view."""
+    depth_c, width = rng.uniform(1.5, 3), rng.uniform(0.15, 0.3)
+
+    def shadow(span: tuple[float, float]) -> None:
+        speed = rng.choice([-1, 1]) * (1 + 3 * width) / (span[1] - span[0])
+        canvas.in_view(
+            lambda scan, view: depth_c * bell(view - 0.5 - speed * (scan - sum(span) / 2), width),
+            span,
+            hides=True,
+        )
+
+    for span in canvas.episodes(rng, every=1500, lasting=(150, 500)):
+        shadow(span)
+
+
+IN_VIEW = (
+    nozzle_streaks,
+    flutter,
+    reflections,
+    steam_clouds,
+    dirty_window,
+    vibration,
+    fumes,
+    swinging_hose,
+    shimmer,
+    crane_shadow,
+)

@@ -155,6 +155,55 @@ def spray_pulses(canvas: Canvas, rng: Generator) -> None:
     )
 
 
+def weld_seams(canvas: Canvas, rng: Generator) -> None:
+    """Where two lengths were welded end to end, a hot line crosses the strip. Its heat spreads behind it."""
+    period, size_c, spread = rng.uniform(800, 2000), rng.uniform(6, 20), rng.uniform(3, 12)
+    phase = rng.uniform(0, period)
+    canvas.on_strip(lambda along, across: size_c * np.exp(-((along + phase) % period) / spread))
+
+
+def rundown(canvas: Canvas, rng: Generator) -> None:
+    """The head is chilled by cold rolls, and the tail has waited longest. The borders lose most."""
+    head_c, tail_c, reach = rng.uniform(2, 6), rng.uniform(3, 10), rng.uniform(300, 1000)
+    last = canvas.along[-1]
+
+    def loss(along: Floats, across: Floats) -> Floats:
+        lost: Floats = head_c * np.exp(-np.abs(along) / reach) + tail_c * np.exp((along - last) / (3 * reach))
+        return -lost * (1 + 0.4 * across**2)
+
+    canvas.on_strip(loss)
+
+
+def coiler_wraps(canvas: Canvas, rng: Generator) -> None:
+    """Strip from a coil is cooler once a turn, where it lay on the saddle. The turns get shorter."""
+    first, depth_c, tilt = rng.uniform(40, 90), rng.uniform(1.5, 3), rng.uniform(-0.5, 0.5)
+    turn, last = wave(rng, first), max(canvas.along[-1], 1.0)
+
+    def marks(along: Floats, across: Floats) -> Floats:
+        turns = turn(along * (1 + 0.5 * along / last))
+        return -depth_c * np.maximum(turns, 0) ** 2 * (1 + tilt * across)
+
+    canvas.on_strip(marks)
+
+
+def water_pools(canvas: Canvas, rng: Generator) -> None:
+    """Water gathers in the hollows of a buckled strip, and rides along in round pools."""
+    lane = rng.uniform(-0.6, 0.6)
+
+    def pool(span: tuple[float, float]) -> None:
+        depth_c, centre, width = rng.uniform(3, 8), rng.normal(lane, 0.15), rng.uniform(0.2, 0.6)
+
+        def water(along: Floats, across: Floats) -> Floats:
+            away = ((2 * along - sum(span)) / (span[1] - span[0])) ** 2 + (2 * (across - centre) / width) ** 2
+            depth: Floats = np.sqrt(np.maximum(1 - away, 0))
+            return -depth_c * depth
+
+        canvas.on_strip(water, span)
+
+    for span in canvas.episodes(rng, every=350, lasting=(15, 80)):
+        pool(span)
+
+
 ON_STRIP = (
     eccentricity,
     skid_marks,
@@ -167,4 +216,8 @@ ON_STRIP = (
     looper_swings,
     snaking,
     spray_pulses,
+    weld_seams,
+    rundown,
+    coiler_wraps,
+    water_pools,
 )

@@ -1,8 +1,9 @@
 """Other detectors, each used as its best user would: on an ideally cropped coil, with tuned settings.
 
 The crop uses the simulator's truth, which no real user has: only the pixels that never leave the strip, none
-that is dead or stuck, and no scan of floor, standstill or loss. ruptures and skchange see the whole coil at
-once, as the means of some zones across it, after a running median where that helps.
+that is dead or stuck, and no scan of floor, standstill or loss. Other gaps are bridged along the coil.
+ruptures and skchange see the whole coil at once, as the means of some zones across it, after a running median
+where that helps.
 """
 
 import functools
@@ -44,10 +45,14 @@ class Crop:
         left, right = coil.borders[self._scans].T
         centres = np.arange(image.shape[1]) + 0.5
         on_strip = (centres > left.max() + margin) & (centres < right.min() - margin)
-        alive = np.isfinite(image[0])
+        alive = np.isfinite(image).any(axis=0)
         if coil.strengths["dead_pixels"] or coil.strengths["stuck_pixels"]:
             alive = np.ptp(image[-STUCK_AFTER_SCANS:], axis=0) > 0
         self.pixels = np.ascontiguousarray(image[:, on_strip & alive] / unit_c)
+        for column in np.flatnonzero(np.isnan(self.pixels).any(axis=0)):
+            pixel = self.pixels[:, column]
+            read = ~np.isnan(pixel)
+            pixel[:] = np.interp(self._scans, self._scans[read], pixel[read])
 
     def zones(self, median: int) -> NDArray[np.float64]:
         """The zones' means, after a running median over that many scans."""

@@ -12,7 +12,7 @@ def added(name, options=SMALL):
     return simulate_coil(replace(options, nuisances=(name,))).image - simulate_coil(options).image
 
 
-@pytest.mark.parametrize("name", [name for name in NUISANCES if name != "close_edges"])
+@pytest.mark.parametrize("name", [name for name in NUISANCES if name not in ("close_edges", "lost_packets")])
 def test_each_nuisance_shows_but_leaves_the_edges_and_marks_alone(name):
     plain, troubled = simulate_coil(SMALL), simulate_coil(replace(SMALL, nuisances=(name,)))
     assert (plain.edges, plain.marks) == (troubled.edges, troubled.marks)
@@ -23,7 +23,9 @@ def test_each_nuisance_shows_but_leaves_the_edges_and_marks_alone(name):
 def test_all_at_once_work_at_any_size_and_repeat(scans, width):
     options = SimOptions(scans=scans, width=width, changes=scans // 10, nuisances=NUISANCES, floor=0.2)
     image = simulate_coil(options).image
-    assert (image.shape, image.dtype) == ((scans, width), np.float32) and np.isfinite(image).all()
+    assert (image.shape, image.dtype) == ((scans, width), np.float32)
+    whole = tuple(name for name in NUISANCES if name != "lost_packets")
+    assert np.isfinite(simulate_coil(replace(options, nuisances=whole)).image).all()
     np.testing.assert_array_equal(image, simulate_coil(replace(options, nuisances=NUISANCES[::-1])).image)
 
 
@@ -63,6 +65,13 @@ def test_flicker_has_equal_power_in_every_octave():
 def test_scans_are_sent_again_unchanged(name, longest):
     image = simulate_coil(replace(SMALL, nuisances=(name,))).image
     assert np.diff(np.flatnonzero(np.diff(image, axis=0).any(axis=1))).max() in longest
+
+
+def test_lost_packets_take_runs_of_pixels_and_alter_no_others():
+    change = added("lost_packets")
+    lost = np.isnan(change)
+    assert 0.005 < lost.mean() < 0.3 and not change[~lost].any()
+    assert lost[lost.any(axis=1)].sum(axis=1).min() >= SMALL.width // 8
 
 
 def test_close_edges_follow_within_a_length():
