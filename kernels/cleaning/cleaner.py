@@ -31,7 +31,7 @@ from coilscan.kernels.operators.layout import copy_rows
 from coilscan.kernels.samples import Scanner
 from coilscan.kernels.settings import Settings
 
-BLOCK_BYTES = 512 * 2**10
+BLOCK_BYTES = 2**20
 COPIED_BLOCKS = 4
 """So many are put in row order at once, because short pieces of columns are slow to fetch."""
 _UINT8, _UINT16, _FLOAT32, _FLOAT64 = map(np.dtype, (np.uint8, np.uint16, np.float32, np.float64))

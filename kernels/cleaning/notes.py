@@ -11,7 +11,7 @@ from coilscan.kernels.jit.simd import LANES, load
 ZONES = 2 * LANES
 FULL_WIDTH_ZONES = 28
 """What covers this many zones spans the strip."""
-BLOCK_SCANS = 512
+BLOCK_SCANS = 1024
 """The most scans that one call of the cleaning step takes."""
 
 _WHOLE = "condition", "head", "calmed", "doubtful", "ignored", "wiped", "borders_lost"

@@ -30,7 +30,17 @@ from coilscan.kernels.description.unseen_steel import (
     under_range,
 )
 from coilscan.kernels.jit.compile import helper, step
-from coilscan.kernels.jit.simd import LANES, add_product, between, load, load_within, store, where
+from coilscan.kernels.jit.simd import (
+    LANES,
+    add_product,
+    between,
+    cast,
+    load,
+    load_within,
+    store,
+    total,
+    where,
+)
 
 BOOK = np.dtype(
     [
@@ -57,13 +67,15 @@ def _admit(book: Any, ring: Table, slot: int, scan: Any, rows: Table, row: int, 
     width, scale, offset = book.width, np.float32(book.scale), np.float32(book.offset)
     scan.left = int(min(facts[column.LEFT], width - 1)) if facts[column.LEFT] > 0 else 0
     scan.right = int(max(facts[column.RIGHT], scan.left)) if facts[column.RIGHT] < width else width
-    left, right = scan.left, scan.right
+    left, right, sums = scan.left, scan.right, cast(0.0, ring)
     for pixel in range(0, width, LANES):
         values = load_within(rows, row, pixel) * scale + offset
         values = add_product(values, values, 0.0)  # an infinity becomes NaN
+        sums += values
         if pixel < left or pixel + LANES > right:
             values = where(between(pixel, left, right), values, math.nan)
         store(ring, slot, pixel, values)
+    scan.complete = not math.isnan(total(sums))
     scan.standing, scan.span = scan.position < book.moves_from, book.span
     scan.outside, scan.borders_lost = 0, facts[column.BORDERS_LOST]
 

@@ -38,6 +38,8 @@ def find_drop_trains(places: Table, zone_bits: Table, depths: Table, pace: float
     if len(scans) < LEAST_REPEATS:
         return []
     places, starts = np.maximum.accumulate(places)[scans], _by_zone(begun[scans])
+    if starts.sum(1).max() < LEAST_REPEATS:
+        return []
     # A mark's first scan may catch only a part of it.
     covered = _by_zone(np.bitwise_or.reduceat(zone_bits, scans))
     depths = np.maximum.reduceat(depths, scans)

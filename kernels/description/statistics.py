@@ -25,11 +25,12 @@ _MOMENTS = "length", "outside", "area", "uniform", "mean", "scatter", "minimum",
 TALLY = np.dtype(
     [(name, np.float64) for name in _MOMENTS]
     + [(name, np.float64, PROFILE_POINTS) for name in ("profile_sum", "profile_area")]
-    + [("left", np.int64), ("right", np.int64)]
+    + [("complete", np.float64), ("left", np.int64), ("right", np.int64)]
 )
+"""`complete` is the weight of the scans, not yet folded, in which every pixel had a reading."""
 EMPTY_TALLIES = np.zeros(2, TALLY)
 EMPTY_TALLIES["minimum"], EMPTY_TALLIES["maximum"] = math.inf, -math.inf
-TALLY_NUMBERS = struct.Struct(f"{len(_MOMENTS) + 2 * PROFILE_POINTS}d2q")
+TALLY_NUMBERS = struct.Struct(f"{len(_MOMENTS) + 2 * PROFILE_POINTS + 1}d2q")
 """Reads a tally as plain numbers, many times as fast as numpy reads its fields."""
 
 
@@ -46,13 +47,14 @@ def fold_profile(tally: Any, geometry: Table, columns: Table, row: int) -> None:
             pixel_end = geometry[START, pixel + 1]
             overlap = min(pixel_end, point_end) - reached
             summed += overlap * columns[row, pixel]
-            area += overlap * columns[row + 1, pixel]
+            area += overlap * (columns[row + 1, pixel] + tally.complete)
             reached = min(pixel_end, point_end)
             if pixel_end > point_end:
                 break
             pixel += 1
         tally.profile_sum[point] += summed
         tally.profile_area[point] += area
+    tally.complete = 0.0
     for column in range(0, columns.shape[1], LANES):
         store(columns, row, column, cast(0.0, columns))
         store(columns, row + 1, column, cast(0.0, columns))
@@ -76,11 +78,13 @@ def add_scan(
         tally.left, tally.right = scan.left, scan.right
     for column in range(0, rows.shape[1], LANES):
         samples = load(rows, slot, column)
-        valid = samples == samples
         # Adding zeros is quicker than a masked store, on some processors by far.
-        values, readings = cast(where(valid, samples, 0.0), columns), cast(valid, columns)
+        values = cast(where(samples == samples, samples, 0.0), columns)
         store(columns, row, column, add_product(load(columns, row, column), values, weight))
-        store(columns, row + 1, column, add_product(load(columns, row + 1, column), readings, weight))
+        if not scan.complete:
+            readings = cast(samples == samples, columns)
+            store(columns, row + 1, column, add_product(load(columns, row + 1, column), readings, weight))
+    tally.complete += weight if scan.complete else 0.0
     tally.minimum, tally.maximum = min(tally.minimum, scan.minimum), max(tally.maximum, scan.maximum)
     if weight > 0:
         # Welford's update: a sum of squares would cancel, and could go negative.
@@ -157,7 +161,7 @@ class Moments(NamedTuple):
 
 def profile_points(tally: Sequence[float]) -> Sequence[float]:
     """The sums of a folded tally's profile, and then their areas."""
-    return tally[len(_MOMENTS) : -2]
+    return tally[len(_MOMENTS) : -3]
 
 
 def profile_figures(points: Sequence[float], pixels: float) -> dict[str, Any]:

@@ -7,6 +7,7 @@ of numba, whose version is therefore capped.
 """
 
 import contextlib
+import functools
 import gc
 import logging
 import sys
@@ -17,6 +18,7 @@ from typing import Any
 from llvmlite import binding, ir
 from numba.core import compiler, typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import cpu_target
 
 _UNUSED_PASSES = (
     untyped_passes.WithLifting,
@@ -98,25 +100,33 @@ class _HelperLibrary(_Library):
         return SimpleNamespace(set_env=lambda *_: None) if self._finalized else self._codegen
 
 
+_signatures: dict[Any, Any] = {}
+
+
 @contextlib.contextmanager
 def _remembering_calls(typing: Any) -> Iterator[None]:
     """numba would try every form of `+` afresh for each `+`, in each round of its inference."""
     resolve = typing.resolve_function_type
-    signatures: dict[Any, Any] = {}
 
     def remembering(function: Any, given: Any, named: Any) -> Any:
         if named:
             return resolve(function, given, named)
         key = function, *given
-        if signatures.get(key) is None:
-            signatures[key] = resolve(function, given, named)
-        return signatures[key]
+        if _signatures.get(key) is None:
+            _signatures[key] = resolve(function, given, named)
+        return _signatures[key]
 
     typing.resolve_function_type = remembering
     try:
         yield
     finally:
         del typing.resolve_function_type
+
+
+@functools.cache
+def _size_of(kind: Any) -> Any:
+    """numba would have LLVM parse a module for each variable, to learn this."""
+    return cpu_target.target_context.get_abi_sizeof(kind)
 
 
 def _resume_collecting() -> None:
@@ -141,6 +151,7 @@ class Pipeline(compiler.CompilerBase):  # type: ignore[misc]
 
     def define_pipelines(self) -> list[Any]:
         state = self.state
+        state.targetctx.get_abi_sizeof = _size_of  # it is a copy, made for this function
         library = _HelperLibrary if state.flags.no_cpython_wrapper else _StepLibrary
         state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
