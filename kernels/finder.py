@@ -15,7 +15,7 @@ from coilscan.kernels.jit.records import Table
 from coilscan.kernels.operators.base import Operator, missing_sample
 from coilscan.kernels.samples import Scanner
 from coilscan.kernels.settings import Settings
-from coilscan.kernels.trace import NO_TRACE, POSITION, PROJECTION, THRESHOLD, WATERMARK
+from coilscan.kernels.trace import NO_TRACE, POSITION, PROJECTION, WATERMARK
 
 LEAST_RING_SCANS = 4096
 """Room for long blocks: after each, Python finds its caches cold, which costs as much as 100 scans."""
@@ -35,7 +35,7 @@ class Finder:
         self.announcer = Announcer(scanner.scale, settings.mirror, cleaner.delay, settings.window)
         self.trace = NO_TRACE
         self._operator: Operator | None = None
-        self._searching, self._stride = True, settings.stride
+        self._searching = True
 
     def stop_searching(self) -> None:
         """From now on, only clean the scans for a describer, and tell when the line stops and starts."""
@@ -115,14 +115,8 @@ class Finder:
     def _trace_progress(self, trace: Table, cleaned: int) -> None:
         """The cleaning step has filled in the watermark and the threshold as they were before this block."""
         search, state, given = self._search, self.cleaner.state, self._settings.threshold
-        watermark, threshold = search.watermark, given or search.threshold * self._scale
-        state["watermark"], state["threshold"] = watermark, threshold
-        if len(trace) <= self._stride:
-            for row in range(-1 - cleaned % self._stride, 0):  # those since the stride's end
-                trace[row, WATERMARK], trace[row, THRESHOLD] = watermark, threshold
-        else:
-            watermarks, thresholds = search.progress(cleaned - len(trace) + 1, cleaned + 1).T
-            trace[:, WATERMARK], trace[:, THRESHOLD] = watermarks, given or thresholds * self._scale
+        state["watermark"], state["threshold"] = search.watermark, given or search.threshold * self._scale
+        search.fill_trace(trace, cleaned, float(self._scale), float(given or 0))
 
     def _pixels(self, scans: Table) -> Table:
         samples, no_reading = (

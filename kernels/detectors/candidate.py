@@ -1,8 +1,8 @@
 """Measures a candidate: the pattern of its change across the strip, and its place along it.
 
 The blocks are collapsed to one series along the change's own pattern, in which the noisy channels count for
-less. A ramp is fitted to that, twice, since the first fit gives a better pattern. A short change is then
-placed again in finer samples, down to the scan.
+less. A ramp is fitted to that, and fitted again, since each fit gives a better pattern. A short change is
+then placed again in finer samples, down to the scan.
 """
 
 import math
@@ -30,6 +30,8 @@ PLATEAU_BLOCKS = 8
 """The longest box-car's half-length. The strip before and after a change is the mean of two of them."""
 REACH_BLOCKS = 8
 """An edge lies at most so far before the block that proposed it."""
+STRAY_BLOCKS = 4
+"""A fit that begins further after that block has met another change, which will be proposed in its turn."""
 EVEN_SHARE = 0.1
 """No channel is taken to be quieter than this share of the change, so that a noisy one is not ignored."""
 SHAPE_ERROR = 0.02
@@ -38,6 +40,8 @@ CLEAR_DEVIATIONS = 12.0
 """A box-car that is less clear may be noise just before a change, and does not hold the fit to its place."""
 LEAST_DEVIATIONS = 3.0
 """A weaker first fit ends the look."""
+MOST_FITS, AGREEMENT = 3, 1.6
+"""The fit is made once more if the last two differ in height by this factor."""
 KEPT_EDGES = 16
 JUMP_DEVIATIONS, JUMP_SHARE = 4.5, 0.5
 """A long ramp is placed by the finer fit too, if that finds a clear jump with this share of its height."""
@@ -152,7 +156,8 @@ def fit_blocks(candidate: Any, boxcars: Any) -> bool:
         fit.latest_begin = math.inf
     fit.earliest_middle = block - history - REACH_BLOCKS + 1
     begin, end, scale = block, block, candidate.scale
-    for again in range(2):
+    for fits in range(1, MOST_FITS + 1):
+        again = min(fits - 1, 1)
         if not _measure_change(candidate, boxcars, begin, end, again):
             return False
         _weigh(candidate, boxcars, scale)
@@ -171,9 +176,12 @@ def fit_blocks(candidate: Any, boxcars: Any) -> bool:
             max(least_move / 2, SHAPE_ERROR),
             1.0 if boxcars.block == 1 or not again else 1 / FINER,
         )
-        if fit.deviations < LEAST_DEVIATIONS or not (fit.height > 0 or not again):
+        strayed = fit.begin + history > block + STRAY_BLOCKS
+        if fit.deviations < LEAST_DEVIATIONS or (again and (strayed or not fit.height > 0)):
             return False
-        for column in range(0, 0 if again else CHANNELS, LANES):
+        if fits == MOST_FITS or (again and 1 / AGREEMENT < fit.height < AGREEMENT):
+            break
+        for column in range(0, CHANNELS, LANES):
             store(candidate.patterns, CHANGE, column, load(candidate.patterns, CHANGE, column) * fit.height)
             store(candidate.patterns, WEIGHTS, column, load(candidate.patterns, WEIGHTS, column) / fit.height)
         begin, end = int(fit.begin) + history, math.ceil(fit.end) + history - 1

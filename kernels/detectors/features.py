@@ -26,12 +26,12 @@ from coilscan.kernels.jit.compile import helper
 from coilscan.kernels.jit.records import Table, record
 from coilscan.kernels.jit.simd import LANES, cast, highest, load, lowest, store, total
 
-FEATURES = 105
+FEATURES = 108
 BINS = (1, 1, 2, 2, 2, 4, 4, 8, 8)
 """The series is sampled in means over so many blocks, outwards from each end of the ramp."""
 BANDS = (0, 1, 3, 8, 16, CHANNELS)
 """The first channels of: level, wedge and crown, broad waves, narrow waves, and the finest."""
-RECENT_BLOCKS = 64
+RECENT_BLOCKS, CREEP_BLOCKS = 64, (56, 112, 224)
 
 DESCRIPTION = record(
     tables={"means": (2, CHANNELS), "features": (1, FEATURES)},
@@ -112,6 +112,18 @@ def _rivals(description: Any, candidate: Any, begin: int, gap: int, with_edges: 
             recent = largest if begin - stop < RECENT_BLOCKS else recent
         for size in (largest, recent, summed / max(taken, 1)):
             _put_size(description, size / (plateau * candidate.fit.height))
+
+
+@helper
+def _creep(description: Any, fit: Any, begin: int) -> None:
+    """How far the series has crept since ever earlier times. What undoes a slow drift is a correction."""
+    crept, since = 0.0, begin - 1
+    for blocks in CREEP_BLOCKS:
+        start = max(begin - blocks, 0)
+        for index in range(start + 1, since):
+            crept += fit.moves[np.uintp(MOST_ORDER + index)]
+        _put_signed(description, crept / fit.height)
+        since = min(start + 1, since)
 
 
 @helper
@@ -280,3 +292,4 @@ def describe(
     for value in (found.as_it_is, found.less_ramp, found.best, found.usual):
         _put_size(description, value + 0.02)
     _put_signed(description, found.height - 1)
+    _creep(description, fit, begin)

@@ -77,7 +77,7 @@ LEARNED = record(
     tables={"hidden": (2, HIDDEN), "means": (2, ZONES)},
     parts={"boxcars": BOXCARS, "candidate": CANDIDATE, "description": DESCRIPTION, "reports": REPORTS},
     whole="length lag judges holding taken gap after_stop calmed calmed_before cursor due free quiet "
-    "latest watermark examples dismissed_at",
+    "latest watermark examples dismissed_stop",
     real="needed dismissed_middle",
 )
 """The candidate at `cursor` is not looked at before there are `due` blocks. No edge can begin before the
@@ -107,7 +107,7 @@ def _weigh_up(state: Any, zones: Table, notes: Table, weights: Table, examples: 
             example[index] = description.features[0, index]
         example[FEATURES], example[FEATURES + 1] = candidate.position, candidate.ramp
         example[FEATURES + 2] = candidate.size
-    candidate.position = max(candidate.position + round(move * candidate.ramp), state.watermark)
+    candidate.position = max(candidate.position + int(move * candidate.ramp), state.watermark)
     room = min(fit.begin - fit.first + 1, made - candidate.history - fit.end + 1) * boxcars.block
     plain = fit.deviations > PLAIN_DEVIATIONS and description.unrest < PLAIN_UNREST
     plain &= candidate.size**2 > description.peak * description.pixel_noise
@@ -141,7 +141,7 @@ def _look(
     if candidate.stop == made < enough - 1:  # one block more is not worth another fit
         state.due = enough
         return
-    if made == state.dismissed_at and abs(middle - state.dismissed_middle) < 1:  # the same fit once more
+    if candidate.stop == state.dismissed_stop and abs(middle - state.dismissed_middle) < 1:  # the same fit
         state.quiet = block + 1 + (1 << scale) // 2
         return
     chance = _weigh_up(state, zones, notes, weights, examples)
@@ -157,7 +157,8 @@ def _look(
             item.zones[zone] = candidate.across[ZONE_CHANGE, zone]
     else:
         remember_dismissed(candidate)
-        state.quiet, state.dismissed_at, state.dismissed_middle = max(int(middle), block) + 2, made, middle
+        state.quiet = min(max(int(middle), block) + 2, candidate.stop)
+        state.dismissed_stop, state.dismissed_middle = candidate.stop, middle
 
 
 @helper
@@ -168,6 +169,7 @@ def _judge(state: Any, zones: Table, notes: Table, weights: Table, examples: Tab
         scale = (
             proposing_scale(state.boxcars, state.cursor, state.quiet) if state.cursor >= state.free else -1
         )
+        scale = state.candidate.scale if scale < 0 and state.due else scale  # one that waited gets its look
         if scale >= 0:
             state.due = 0
             _look(state, scale, zones, notes, weights, examples, lag == 1)

@@ -12,11 +12,15 @@ from typing import Any
 
 import numpy as np
 
+from coilscan.kernels import trace
 from coilscan.kernels.cleaning.notes import BLOCK_SCANS, ZONES, read_reports
 from coilscan.kernels.description.scan_columns import HEAD_WAIT_SCANS
+from coilscan.kernels.detectors.departure import SPOTS
 from coilscan.kernels.detectors.learned import LONGEST_WAIT_BLOCKS, LOOK_BACK_BLOCKS, LearnedDetector
-from coilscan.kernels.detectors.protocol import CleanStrip, Detector, Finding
-from coilscan.kernels.detectors.spots import FAINTEST_CELSIUS, SPOTS, spots_step
+from coilscan.kernels.detectors.protocol import THRESHOLD, WATERMARK, CleanStrip, Detector, Finding
+from coilscan.kernels.detectors.spot_report import FAINTEST_CELSIUS
+from coilscan.kernels.detectors.spots import spots_step
+from coilscan.kernels.jit.compile import step
 from coilscan.kernels.jit.records import Table, new_state, ring_size
 from coilscan.kernels.operators import ALGORITHMS
 from coilscan.kernels.settings import Settings
@@ -106,9 +110,24 @@ class Search:
             found[index] = finding._replace(known=min(known, last))
         return spots, found
 
-    def progress(self, start: int, stop: int) -> Table:
-        """The watermark and the threshold after each of these numbers of cleaned scans."""
-        known = np.maximum(np.arange(start, stop), 0) // self._stride * self._stride % self._ring
-        return self._strip.progress.take(
-            self._spots.settled[known] % self._ring if self._spots else known, axis=0
+    def fill_trace(self, rows: Table, stop: int, scale: float, given: float) -> None:
+        """Fill in the watermark and the threshold of the rows that end with `stop` cleaned scans."""
+        settled = self._spots.settled if self._spots else _NOT_WAITING
+        _trace_step(rows, self._strip.progress, settled, stop, self._stride, scale, given)
+
+
+_NOT_WAITING = np.empty(0, np.int64)
+
+
+@step
+def _trace_step(
+    rows: Table, progress: Table, settled: Table, stop: int, stride: int, scale: float, given: float
+) -> None:
+    ring = len(progress) - 1
+    for row in range(len(rows)):
+        known = max(stop - len(rows) + 1 + row, 0) // stride * stride & ring
+        then = progress[settled[known] & ring if len(settled) else known]
+        rows[row, trace.WATERMARK], rows[row, trace.THRESHOLD] = (
+            then[WATERMARK],
+            given or then[THRESHOLD] * scale,
         )

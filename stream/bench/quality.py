@@ -20,6 +20,7 @@ from coilscan.kernels.assessment import assess, consensus, summarise
 from coilscan.simulators import NUISANCES, SimOptions, SimulatedCoil, simulate_coil
 from coilscan.stream.bench.quality_peers import PEERS, Crop, Peer
 from coilscan.stream.bench.rows import Row
+from coilscan.stream.training.examples import TAUGHT
 
 COILS = 30
 TUNING_SHARE = 1 / 3
@@ -37,7 +38,7 @@ STANDARD = {
 # These do their harm where the strip has borders and moves sideways under them.
 _WITH_BORDERS = ("nozzle_streaks", "reflections", "dirty_window", "vibration")
 _WANDERING = SimOptions(floor=0.2, wander=0.03, mixed_pixels=1.5)
-HELD_OUT: dict[str, SimOptions] = {
+TROUBLED: dict[str, SimOptions] = {
     name: replace(_WANDERING if name in _WITH_BORDERS else SimOptions(), nuisances=(name,))
     for name in NUISANCES
 }
@@ -46,11 +47,11 @@ WIDTHS = {
     "8 pixels": SimOptions(width=8),
     "2,048 pixels": SimOptions(width=2048),
 }
-SCENARIOS = STANDARD | HELD_OUT | WIDTHS
+SCENARIOS = STANDARD | TROUBLED | WIDTHS
 
 SHARE_OF_TRUE_SSR = 0.96
-MEAN_HELD_OUT_SHARE = 0.94
-LEAST_HELD_OUT_SHARE = 0.85
+MEAN_NUISANCE_SHARE = 0.94
+LEAST_NUISANCE_SHARE = 0.85
 HARDEST = 6
 FALSE_EDGES_PER_100K_SCANS = 1
 LARGE_CHANGE_C = 5
@@ -78,17 +79,17 @@ class Score(NamedTuple):
 def measure(seed: int, coils: int = COILS, peers: Sequence[Peer] = PEERS) -> Iterator[Row]:
     """Every row, as soon as it is measured."""
     yield from accuracy(seed, coils, peers)
-    yield from held_out(seed, math.ceil(coils / 2), peers)
-    yield from accuracy(seed, math.ceil(coils / 3), peers, WIDTHS, LEAST_HELD_OUT_SHARE)
+    yield from nuisances(seed, coils, peers)
+    yield from accuracy(seed, math.ceil(coils / 3), peers, WIDTHS, LEAST_NUISANCE_SHARE)
     for peer in peers:
         if not peer.installed:
             yield Row(f"SSR against {peer.name}", None, note="skipped: pip install 'coilscan[bench]' adds it")
     per_nuisance = math.ceil(coils / 10)
     yield from false_edges(seed, 3 * coils)
-    yield from false_edges(seed, per_nuisance, HELD_OUT, "nuisances")
+    yield from false_edges(seed, per_nuisance, TROUBLED, "nuisances")
     for name in PRESETS:
         yield from early_warning(seed, 2 * coils, [name], name)
-    yield from early_warning(seed, per_nuisance, HELD_OUT, "nuisances")
+    yield from early_warning(seed, per_nuisance, TROUBLED, "nuisances")
     yield from line_speed(seed, math.ceil(coils / 3))
 
 
@@ -135,19 +136,21 @@ def accuracy(
         yield from _score_rows(name, score(name, seed, coils, peers), least, coils)
 
 
-def held_out(
-    seed: int, coils: int, peers: Sequence[Peer] = (), scenarios: Iterable[str] = tuple(HELD_OUT)
+def nuisances(
+    seed: int, coils: int, peers: Sequence[Peer] = (), scenarios: Iterable[str] = tuple(TROUBLED)
 ) -> Iterator[Row]:
-    """The same for each kind of nuisance, and the mean over the kinds."""
+    """The same for each kind of nuisance, and the means over the kinds."""
     shares = {}
     for name in scenarios:
         result = score(name, seed, coils, peers)
         shares[name] = result.share
-        yield from _score_rows(name, result, LEAST_HELD_OUT_SHARE, coils)
+        yield from _score_rows(name, result, LEAST_NUISANCE_SHARE, coils)
     what = "Share of the true edges' SSR, mean over"
-    mean = statistics.fmean(shares.values())
-    yield _at_least(f"{what} the nuisances", mean, MEAN_HELD_OUT_SHARE, f"{len(shares)} kinds")
-    # Many easy kinds could hide a few hard ones in that mean.
+    for group, taught in ("left out of training", False), ("that it was trained on", True):
+        if own := [share for name, share in shares.items() if (name in TAUGHT) == taught]:
+            mean = statistics.fmean(own)
+            yield _at_least(f"{what} the nuisances {group}", mean, MEAN_NUISANCE_SHARE, f"{len(own)} kinds")
+    # Many easy kinds could hide a few hard ones in those means.
     hardest = sorted(shares, key=shares.__getitem__)[:HARDEST]
     yield Row(
         f"{what} the hardest", statistics.fmean(map(shares.__getitem__, hardest)), note=", ".join(hardest)

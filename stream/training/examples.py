@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from coilscan.kernels.detectors.features import FEATURES
 from coilscan.kernels.detectors.learned import EXAMPLE_COLUMNS, LearnedDetector
@@ -14,11 +15,18 @@ from coilscan.kernels.samples import Scanner
 from coilscan.kernels.settings import Settings
 from coilscan.kernels.whole_coil import CleanCoil
 from coilscan.simulators import SimOptions, simulate_coil
-from coilscan.simulators.chance import Chance
+from coilscan.simulators.chance import Chance, log_uniform
 from coilscan.simulators.random_coils import random_coil
 
-SIMULATOR_SHARE = 0.15
-"""Of the coils. The simulator's named nuisances are never switched on, so they stay a fair test."""
+SIMULATOR_SHARE = 0.4
+"""Of the coils. The rest are random coils."""
+LASTING = ("reflections", "dirty_window", "recalibration", "pixel_drift")
+"""These step as a change does. They are kept faint beside the noise, or the picker would miss real ones."""
+TAUGHT = (
+    *LASTING, "eccentricity", "skid_marks", "blotches", "oil_streaks", "steam_clouds", "flicker",
+    "noise_bursts", "scale_flakes", "spray_pulses", "spikes", "repeated_scans", "frozen_scans", "close_edges",
+)  # fmt: skip
+"""The other nuisances are never switched on, so they stay a fair test."""
 MOST_EXAMPLES = 1000
 TOLERANCE_PER_RAMP = 0.08
 NEAR_LENGTHS = 0.06
@@ -36,18 +44,29 @@ class Lesson(NamedTuple):
     sizes: list[float]
 
 
+def _mill(rng: Generator, seed: int) -> SimOptions:
+    nuisances = rng.choice(TAUGHT, rng.choice(4, p=(0.15, 0.45, 0.28, 0.12)), replace=False).tolist()
+    strength, noise = log_uniform(rng, 0.6, 1.7), log_uniform(rng, 0.4, 1.8)
+    harsh = rng.random() < (0.25 if nuisances else 0.9)
+    framed = {"floor": 0.2, "wander": 0.03, "mixed_pixels": 1.5} if not harsh and rng.random() < 0.3 else {}
+    return SimOptions(
+        seed=seed,
+        scans=5000,
+        width=int(rng.choice([16, 48, 64, 96, 130, 130, 130, 256])),
+        preset="harsh" if harsh else "clean",
+        temperatures=(850, 1100) if rng.random() < 0.3 else (100, 200),
+        noise=noise,
+        nuisances=tuple(nuisances),
+        nuisance_strength=strength if set(LASTING).isdisjoint(nuisances) else min(strength, 1.1 * noise),
+        **framed,  # type: ignore[arg-type]
+    )
+
+
 def lessons(seed: int, index: int) -> Iterator[Lesson]:
     """A coil through the real cleaning, and again from its tail, which costs far less than a new coil."""
     rng, distance = Chance(seed, index).of("lesson"), None
     if rng.random() < SIMULATOR_SHARE:
-        options = SimOptions(
-            seed=seed,
-            scans=5000,
-            width=int(rng.choice([16, 48, 130, 130, 130, 130, 384])),
-            preset="harsh" if rng.random() < 0.8 else "clean",
-            temperatures=(850, 1100) if rng.random() < 0.3 else (100, 200),
-        )
-        coil = simulate_coil(options, index)
+        coil = simulate_coil(_mill(rng, seed), index)
         image, distance, settings = coil.image, coil.distance, Settings()
         positions, sizes = coil.positions, [edge.size for edge in coil.edges]
         ramps = [round(edge.ramp / _pace(coil.metres, edge.position)) for edge in coil.edges]

@@ -161,3 +161,40 @@ def test_a_hot_mark_just_after_a_cold_step_does_not_make_its_start_a_drop(later)
     image = strip([(700, "streak", -12, 0)])
     image[700 + later : 702 + later] += 10
     assert segment(image) == [700]
+
+
+def bell(centre, width):
+    return np.exp2(-((2 * ((np.arange(130) + 0.5) / 130 - centre) / width) ** 2))
+
+
+@seeds
+def test_a_long_cold_patch_that_undoes_a_rise_for_a_while_does_not_make_it_a_hot_spot(seed):
+    random, image = np.random.default_rng(seed), strip([(700, "level", 8, 0)], seed=seed)
+    start, scans = int(random.integers(765, 820)), int(random.integers(20, 55))
+    image[start : start + scans] -= random.uniform(8, 11) * bell(0.5, 1.2)
+    events = run(image)
+    assert [edge.position for edge in of_kind(events, "edge")] == [700]
+    assert [(spot.start, spot.depth < 0) for spot in of_kind(events, "spot")] == [(start, True)]
+
+
+@pytest.mark.parametrize(("kind", "width"), [("wedge", 1.5), ("crown", 1.5), ("level", 0.15)])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_step_under_a_long_spot_keeps_its_place(seed, kind, width):
+    random, size = np.random.default_rng(seed), {"wedge": 4, "crown": 8, "level": 3}[kind]
+    image, start = strip([(700, kind, size, 0)], seed=seed), 700 - int(random.integers(12, 30))
+    image[start : start + 45] += 15 * random.choice([-1, 1]) * bell(random.uniform(0.3, 0.7), width)
+    assert segment(image) == [700]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_step_that_a_slow_wave_undoes_is_no_spot(seed):
+    image = strip([(1500, "level", 4, 0)], 2200, seed=seed)
+    image -= 3 * np.sin(2 * np.pi * (np.arange(2200)[:, None] - 1540) / 550)
+    events = run(image)
+    assert [edge.position for edge in of_kind(events, "edge")] == [1500] and not of_kind(events, "spot")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_two_unlike_changes_within_a_length_are_no_spot(seed):
+    events = run(strip([(700, "streak", 10, 0), (790, "level", -9, 0)], seed=seed))
+    assert [edge.position for edge in of_kind(events, "edge")] == [700, 790] and not of_kind(events, "spot")

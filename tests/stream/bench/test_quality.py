@@ -54,6 +54,13 @@ def test_the_crop_holds_only_strip_and_scores_in_the_coils_own_scans():
     assert crop.ssr(rows) == pytest.approx(assess(coil.positions, consensus(coil.marks)).ssr, abs=0.02)
 
 
+def test_the_crop_bridges_lost_packets_and_keeps_their_pixels():
+    coil = simulate_coil(SimOptions(seed=SEED, scans=3000, nuisances=("lost_packets",)))
+    pixels, read = Crop(coil, 1).pixels, ~np.isnan(coil.image)
+    assert not read.all() and np.isfinite(pixels).all()
+    np.testing.assert_array_equal(pixels[read], coil.image[read])
+
+
 @pytest.mark.parametrize("peer", PEERS, ids=lambda peer: peer.module)
 def test_tuning_makes_each_peer_good_on_a_clean_coil(peer):
     pytest.importorskip(peer.module)
@@ -81,12 +88,14 @@ def test_accuracy_sets_our_defaults_beside_truth_and_peers():
     assert (peer.against, peer.ratio, peer.met) == (0, None, True)
 
 
-def test_the_held_out_mean_is_over_the_kinds_and_a_blind_detector_misses_it(monkeypatch):
+def test_kinds_that_were_trained_on_are_averaged_apart_and_a_blind_detector_misses_the_mean(monkeypatch):
     assert quality.score("flicker", SEED, 1, detect=lambda coil: coil.positions).share == 1
-    first, second, mean, _ = quality.held_out(SEED, 1, scenarios=["flicker", "spikes"])
-    assert mean.ours == pytest.approx((first.ratio + second.ratio) / 2)
+    first, second, third, left_out, taught, _ = quality.nuisances(
+        SEED, 1, scenarios=["fumes", "popcorn", "flicker"]
+    )
+    assert (left_out.ours, taught.ours) == pytest.approx(((first.ratio + second.ratio) / 2, third.ratio))
     monkeypatch.setattr(quality, "segment", lambda image, **_: [])
-    assert [row.met for row in quality.held_out(SEED, 1, scenarios=["flicker"])] == [False, False, None]
+    assert [row.met for row in quality.nuisances(SEED, 1, scenarios=["flicker"])] == [False, False, None]
 
 
 def test_a_detector_that_fires_by_the_clock_misses_the_targets(monkeypatch):
@@ -99,6 +108,6 @@ def test_a_detector_that_fires_by_the_clock_misses_the_targets(monkeypatch):
 
 def test_the_whole_run_judges_every_row():
     rows = list(quality.measure(SEED, coils=1, peers=[Peer("absent", "not_installed", list, {})]))
-    assert len({row.what for row in rows}) == len(rows) == len(quality.SCENARIOS) + 2 + 1 + 2 + 6 + 6
+    assert len({row.what for row in rows}) == len(rows) == len(quality.SCENARIOS) + 3 + 1 + 2 + 6 + 6
     hardest, absent = (row for row in rows if row.met is None)
     assert "hardest" in hardest.what and "skipped" in absent.note
