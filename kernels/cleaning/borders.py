@@ -166,8 +166,8 @@ def _moved_as_a_border(borders: Any, index: int, hidden: int, view: int) -> bool
     side, found = borders.sides[index], borders.seen[index]
     if not found.found or found.contrast < OTHER_SIDE_SHARE * _clearer(borders.seen).contrast:
         return False
-    if found.floor > side.floor + (1 - OTHER_SIDE_SHARE) * side.contrast:  # a cold rim is no floor
-        return False
+    if found.floor > side.floor + (1 - OTHER_SIDE_SHARE) * _clearer(borders.sides).contrast:
+        return False  # a cold rim is no floor
     inwards = (found.place - side.place) * (1 - 2 * index)
     if not hidden >> index & 1:  # it is in sight, but may be only a step in the strip, or cut by the view
         clearer_now = found.contrast * SEEN_SHARE > side.contrast or (side.thin and not found.thin)

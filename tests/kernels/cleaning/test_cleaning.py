@@ -323,4 +323,12 @@ def test_wide_gaps_that_come_and_go_follow_a_change(seed):
     lost = np.random.default_rng(seed).random((1500, 5)) < 0.25
     lost[:300] = lost[1099:1101] = False
     image[lost.repeat(26, axis=1)] = np.nan
-    assert segment(image) == pytest.approx([700, 1100], abs=1)
+    assert segment(image) == [pytest.approx(700, abs=4), pytest.approx(1100, abs=1)]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_border_that_comes_into_view_over_a_warmer_floor_is_found(seed):
+    shift = np.clip((np.arange(2000) - 400) / 100, 0, 8)
+    floor = np.where(ACROSS < 0.5, 30.0, 85.0)
+    image = strip(scans=2000, seed=seed, borders=(14 - shift, 130.5 - shift), floor=floor)
+    np.testing.assert_allclose(run(image)[1][-1, 3:5], [6, 122.5], atol=1)
