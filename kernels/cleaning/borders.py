@@ -30,6 +30,8 @@ HOTTEST_CELSIUS = 3000.0
 """Higher readings are not in °C, so only their shape can tell floor from strip."""
 GLOW_SHARE = 0.4
 """Beside red-hot strip even a floor glows: it may be warmer by this share of the contrast."""
+RIM_SHARE = 0.2
+"""A hot "floor" that is colder than the strip by less than this share of its own heat is a cold rim."""
 CLEAR_ROUGHNESSES, VERY_CLEAR_ROUGHNESSES = 10.0, 40.0
 """The contrast of any strip, and of a new one that is not stark."""
 NARROWEST_SHARE, NARROW_SHARE, WIDE_SHARE = 0.04, 0.2, 0.6
@@ -126,7 +128,8 @@ def _frames_a_strip(borders: Any, view: int) -> bool:
     if borders.scans < FIRST_SCANS:  # a warm part of the floor has one border, and a soft one
         sharp = clearer.reach < _leap(view) or share >= WIDE_SHARE
         plain = on_floor and share >= NARROW_SHARE and 2 * clear >= VERY_CLEAR_ROUGHNESSES
-        return stark or plain if both else stark and on_floor and sharp
+        rim = RIM_SHARE * (clearer.floor - borders.warm_floor) > clearer.contrast and not on_floor
+        return (stark and not rim) or plain if both else stark and on_floor and sharp
     if borders.mean - borders.usual_mean > share * clearer.contrast / 2:  # all of its warmth is new
         framed = both and share >= WIDE_SHARE and clear >= VERY_CLEAR_ROUGHNESSES
         if stark and (on_floor or (framed and borders.scans < HEAD_WAIT_SCANS)):

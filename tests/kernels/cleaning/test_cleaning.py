@@ -268,9 +268,11 @@ def test_the_stairs_of_a_quiet_coarse_scanner_are_no_borders(width, resolution):
         assert (run(np.round(image / resolution) * resolution)[1][:, 3:5] == [0, width]).all()
 
 
-@pytest.mark.parametrize("depth", [10, 20, 35])
-def test_flat_cold_rims_that_are_as_hot_as_steel_are_strip_from_the_first_scan(depth):
-    image = strip(scans=300, noise=0.3)
+@pytest.mark.parametrize(
+    ("hot", "depth"), [(150, 10), (150, 20), (150, 35), (500, 60), (1000, 60), (1000, 140)]
+)
+def test_flat_cold_rims_that_are_as_hot_as_steel_are_strip_from_the_first_scan(hot, depth):
+    image = strip(scans=300, noise=0.3) + (hot - 150)
     image[:, :12] -= depth
     image[:, -12:] -= depth
     assert (run(image)[1][:, 3:5] == [0, 130]).all()
