@@ -1,9 +1,9 @@
 """Reads one scan into a working row that has a plausible value in every pixel.
 
-A pixel with no reading is bridged from its neighbours. A wide gap takes the pixel's own recent mean, moved
-with the rest of the scan, since a straight line across it would flatten the cross profile and look like a
-change. A dead or stuck pixel is one that stands still between lively neighbours; it is bridged too, or it
-would carry its error from zone to zone as the strip wanders.
+A pixel with no reading is bridged from its neighbours. A wide gap, or one at an end of the view, takes the
+pixel's own recent mean, moved with the rest of the scan, since a straight line would flatten the cross
+profile and look like a change. A dead or stuck pixel is one that stands still between lively neighbours; it
+is bridged too, or it would carry its error from zone to zone as the strip wanders.
 
 Missing readings at the ends of the view may be a masked floor, so the view follows them when they move
 gradually. When they spread at once, they are a gap.
@@ -41,8 +41,12 @@ DEAD_SCANS = 4
 STANDS_OUT_ROUGHNESSES, FAR_OUT_ROUGHNESSES = 6.0, 30.0
 RESTLESS_SHARE = 0.45
 """A scanner is lively if this share of its pixels moves in each scan."""
-STUCK_SCANS = 48
+STUCK_SCANS = 28
 """Still for so long between lively neighbours, a pixel is stuck, whatever it reads."""
+RESTING_SCANS = 20
+"""After a small move, the count begins so much later: a coarse pixel often rests, but a dead one jumped."""
+RIM_STEEPENING = 3.0
+"""Towards an end of the view, a rim may fall so many times as steeply with each pixel."""
 WATCH_EVERY_SCANS, REVIEW_EVERY_SCANS = 2, 4
 USUAL_EVERY_SCANS, USUAL_MEMORY = 8, 16
 """Each pixel's usual reading, which fills wide gaps, is the mean of so many scans taken so far apart."""
@@ -116,13 +120,14 @@ def read_scan(pixels: Any, work: Table, scans: Table, row: int) -> int:
 
 
 @helper(inline=True)
-def _watch_pixels(work: Table, width: int) -> bool:
+def _watch_pixels(work: Table, width: int, jump: float) -> bool:
     """Count the scans for which each pixel has stood still. Returns whether any may be dead."""
     longest = cast(0.0, work)
     for column in range(0, width, LANES):
         values = load(work, ROW, column)
         still = load(work, STILL, column) + where(values == values, cast(WATCH_EVERY_SCANS, work), 0.0)
-        still = where(abs(values - load(work, PREVIOUS, column)) > 0.0, cast(0.0, work), still)
+        move = abs(values - load(work, PREVIOUS, column))
+        still = where(move > 0.0, where(move > jump, cast(0.0, work), -RESTING_SCANS), still)
         store(work, STILL, column, still)
         store(work, PREVIOUS, column, values)
         longest = max(longest, still)
@@ -176,12 +181,13 @@ def fill_gaps(pixels: Any, work: Table) -> None:
             pixels.first = stop
         if stop == width:
             pixels.stop = start
-        if (
-            pixels.scans > 0
-            and min(stop, pixels.view_right) - max(start, pixels.view_left) > 2 * pixels.bridge
-        ):
+        wide = min(stop, pixels.view_right) - max(start, pixels.view_left) > 2 * pixels.bridge
+        on_rim = (start == 0 and pixels.view_left < 0.5) or (
+            stop == width and pixels.view_right > width - 0.5
+        )
+        if pixels.scans > 0 and (wide or on_rim):
             moved = _moved(work, width) if math.isnan(moved) else moved
-            pixels.gapped_until = pixels.scans + GAPPED_SCANS
+            pixels.gapped_until = pixels.scans + GAPPED_SCANS if wide else pixels.gapped_until
             for pixel in range(start, stop):
                 work[ROW, pixel] = work[USUAL, pixel] + moved
         else:
@@ -240,9 +246,13 @@ def _review(pixels: Any, work: Table, roughness: float, lively: bool) -> None:
         while 2 * work[STILL, stop - 1] <= longest:
             stop -= 1
         if stop - start <= pixels.bridge:
-            before, after = start - 1 if start > 0 else stop, stop if stop < width else start - 1
-            low, high = min(work[ROW, before], work[ROW, after]), max(work[ROW, before], work[ROW, after])
-            apart = max(low - work[PREVIOUS, start], work[PREVIOUS, start] - high)
+            near, further = (start - 1, stop if stop < width else start - 2) if start else (stop, stop + 1)
+            one, other = work[ROW, near], work[ROW, further]
+            reading, slopes = work[PREVIOUS, start], False
+            if start == 0 or stop == width:
+                other = one + np.float32(RIM_STEEPENING) * (one - other)
+                slopes = abs(work[PREVIOUS, stop - 1] - reading) > STANDS_OUT_ROUGHNESSES * roughness
+            apart = 0.0 if slopes else max(min(one, other) - reading, reading - max(one, other))
             if apart > far or (lively and work[STILL, start] >= STUCK_SCANS):
                 pixels.dead[pixels.dead_runs, 0], pixels.dead[pixels.dead_runs, 1] = start, stop
                 pixels.dead_runs += 1
@@ -256,10 +266,12 @@ def repair(
     """Mend the working row."""
     width, any_still = pixels.width, False
     if bridges_dead and (pixels.scans % WATCH_EVERY_SCANS == 0 or pixels.scans < REVIEW_EVERY_SCANS):
-        any_still = _watch_pixels(work, width)
+        any_still = _watch_pixels(work, width, STANDS_OUT_ROUGHNESSES * roughness)
     if 2 * missing < width:  # or it might overwrite the only readings
         _bridge_dead(pixels, work)
-    if missing:
+    if missing:  # a dead pixel beside a gap has now become part of it
+        pixels.gaps_start = max(pixels.gaps_start - pixels.bridge, 0)
+        pixels.gaps_stop += pixels.bridge
         fill_gaps(pixels, work)
     else:
         pixels.first, pixels.stop = 0, width

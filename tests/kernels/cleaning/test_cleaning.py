@@ -3,6 +3,10 @@ import pytest
 
 from coilscan.kernels import Segmenter, segment
 from coilscan.kernels.description.limits import Limit
+from coilscan.kernels.description.scan_columns import STRIP
+from coilscan.kernels.samples import Scanner
+from coilscan.kernels.settings import Settings
+from coilscan.kernels.whole_coil import CleanCoil
 from support.strips import PATTERNS, harsh, in_batches, of_kind, strip, wandering
 
 ACROSS = (np.arange(130) + 0.5) / 130
@@ -334,3 +338,41 @@ def test_a_border_that_comes_into_view_over_a_warmer_floor_is_found(seed):
     floor = np.where(ACROSS < 0.5, 30.0, 85.0)
     image = strip(scans=2000, seed=seed, borders=(14 - shift, 130.5 - shift), floor=floor)
     np.testing.assert_allclose(run(image)[1][-1, 3:5], [6, 122.5], atol=1)
+
+
+@pytest.mark.parametrize("beside", [-1, 1])
+@pytest.mark.parametrize("dead", [15, 16, 47, 48, 127, 128])
+def test_a_missing_reading_beside_a_dead_pixel_does_not_blind_the_detector(dead, beside):
+    image = strip(STEP)
+    image[:, dead], image[300, dead + beside] = 0, np.nan
+    assert segment(image) == [700]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_no_mix_of_bad_readings_spoils_a_zone_or_the_noise(seed):
+    random = np.random.default_rng(seed)
+    width = int(random.choice([4, 9, 26, 64, 130, 600]))
+    image = np.round(
+        strip(scans=800, width=width, seed=seed, borders=wandering(800, width) if seed % 2 else None)
+    )
+    image[:, random.integers(width, size=1 + width // 20)] = random.choice([0, 151, 400])
+    for size in 1, 3, width // 3:
+        lost = random.random((800, width // size + 1)) < random.choice([0.002, 0.03, 0.3])
+        image[lost.repeat(size, axis=1)[:, :width]] = random.choice([np.nan, np.inf, 1e30])
+    clean = CleanCoil(image, None, Scanner(width), Settings()).strip(Settings())
+    seen = clean.notes["condition"][:800] == STRIP
+    assert (
+        seen.any() and np.isfinite(clean.zones[:800][seen]).all() and np.isfinite(clean.notes["noise"]).all()
+    )
+
+
+@pytest.mark.parametrize("noise", [0.15, 0.4])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_steep_rim_that_rests_on_whole_degrees_or_lacks_a_reading_makes_no_spot(seed, noise):
+    image = strip(STEP, width=26, seed=seed, noise=noise)
+    image[:, [0, -1]] -= 45
+    image[:, [1, -2]] -= 20
+    image[:, [2, -3]] -= 8
+    image[400, 0] = image[900, -1] = np.nan
+    events = run(np.round(image + 400))[0]
+    assert [edge.position for edge in of_kind(events, "edge")] == [700] and not of_kind(events, "spot")
