@@ -180,8 +180,8 @@ def coiler_wraps(canvas: Canvas, rng: Generator) -> None:
     turn, last = wave(rng, first), max(canvas.along[-1], 1.0)
 
     def marks(along: Floats, across: Floats) -> Floats:
-        turns = turn(along * (1 + 0.5 * along / last))
-        return -depth_c * np.maximum(turns, 0) ** 2 * (1 + tilt * across)
+        cooled: Floats = np.maximum(turn(along * (1 + 0.5 * along / last)), 0) ** 2
+        return -depth_c * cooled * (1 + tilt * across)
 
     canvas.on_strip(marks)
 
