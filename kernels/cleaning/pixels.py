@@ -50,7 +50,7 @@ RIM_STEEPENING = 3.0
 WATCH_EVERY_SCANS, REVIEW_EVERY_SCANS = 2, 4
 USUAL_EVERY_SCANS, USUAL_MEMORY = 8, 16
 """Each pixel's usual reading, which fills wide gaps, is the mean of so many scans taken so far apart."""
-GAPPED_SCANS, GAPPED_MEMORY_SCANS = 512, 4
+GAPPED_SCANS, GAPPED_MEMORY_SCANS = 512, 2
 """For so long after a wide gap it is the mean of the last few scans, so the next gaps follow a change."""
 VIEW_MEMORY_SCANS = 16
 
