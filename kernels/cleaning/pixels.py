@@ -233,9 +233,11 @@ def _review(pixels: Any, work: Table, roughness: float, lively: bool) -> None:
         if start >= width:
             break
         stop = start + 1
-        while start > done and work[STILL, start - 1] >= DEAD_SCANS:
+        while lively and start > done and work[STILL, start - 1] >= DEAD_SCANS:
             start -= 1
         while stop < width and work[STILL, stop] >= DEAD_SCANS:
+            if not lively and abs(work[PREVIOUS, stop] - work[PREVIOUS, stop - 1]) > far > 0:
+                break  # a resting neighbour is no part of it
             stop += 1
         # With coarse samples a live neighbour may stand still for a while too.
         done, longest = stop, 0.0

@@ -37,10 +37,11 @@ DESCRIPTION = record(
     tables={"means": (2, CHANNELS), "features": (1, FEATURES)},
     parts={"precedents": PRECEDENTS, "sums": (np.float64, (HISTORY_BLOCKS + 1,))},
     whole="count",
-    real="peak unrest slipped pixel_noise",
+    real="peak unrest unrest_before slipped pixel_noise",
 )
 """`peak` is the change in its strongest zone. `unrest` is the furthest that the strip strays, on either side,
-from the level that the change leaves or reaches, as a share of the change."""
+from the level that the change leaves or reaches, as a share of the change. `unrest_before` is
+that of the earlier side alone, and looks further back."""
 
 
 @helper
@@ -68,7 +69,8 @@ def _course(description: Any, candidate: Any, boxcars: Any, begin: int, end: int
         risen = min(max((index + 1 - fit.begin) / (fit.end - fit.begin), 0.0), 1.0)
         sums[np.uintp(index + 1)] = sums[np.uintp(index)] + series[np.uintp(index)] / fit.height - risen
     near = max(begin - 2, first)
-    base, description.unrest = (sums[begin] - sums[near]) / max(begin - near, 1), 0.0
+    base = (sums[begin] - sums[near]) / max(begin - near, 1)
+    description.unrest = description.unrest_before = 0.0
     earlier, later = begin, end
     for blocks in BINS:
         for start, after in ((max(earlier - blocks, first), earlier), (later, min(later + blocks, stop))):
@@ -78,6 +80,7 @@ def _course(description: Any, candidate: Any, boxcars: Any, begin: int, end: int
                 fit.count, end + 2 * PLATEAU_BLOCKS
             )
             description.unrest = max(description.unrest, abs(away) * near_by)
+            description.unrest_before = max(description.unrest_before, abs(away) * (after <= begin))
         earlier, later = earlier - blocks, later + blocks
     for third in range(3):
         start, after = begin + (end - begin) * third // 3, begin + (end - begin) * (third + 1) // 3

@@ -64,6 +64,8 @@ DOUBT_ODDS = 9.0
 PLAIN_DEVIATIONS, PLAIN_UNREST = 30.0, 0.1
 """A change that is so clear, with the strip on both sides so still beside it, is an edge. It must also be
 larger than a pixel's noise, and the more so the narrower it is."""
+LEAP_NOISES = 15.0
+"""A sharp one that peaks at so many times that noise may fade later. It was no spot, so it is an edge."""
 LEAST_RESOLUTIONS = 1.2
 OVERSHADOWED_SHARE = 0.08
 """A change that is smaller than this share of a jump just after it is no edge of its own."""
@@ -109,11 +111,13 @@ def _weigh_up(state: Any, zones: Table, notes: Table, weights: Table, examples: 
         example[FEATURES + 2] = candidate.size
     candidate.position = max(candidate.position + int(move * candidate.ramp), state.watermark)
     room = min(fit.begin - fit.first + 1, made - candidate.history - fit.end + 1) * boxcars.block
-    plain = fit.deviations > PLAIN_DEVIATIONS and description.unrest < PLAIN_UNREST
-    plain &= candidate.size**2 > description.peak * description.pixel_noise
+    unrest = description.unrest if fit.deviations > PLAIN_DEVIATIONS else math.inf
+    if description.peak > LEAP_NOISES * description.pixel_noise and candidate.ramp <= boxcars.block:
+        unrest = min(unrest, description.unrest_before)
+    plain = unrest < PLAIN_UNREST and candidate.size**2 > description.peak * description.pixel_noise
     stays = 8 * room >= state.length and (candidate.stop == made or chance > 1 / DOUBT_ODDS)
     if plain and stays and 2 * candidate.ramp <= state.length:
-        chance = max(chance, 1 - description.unrest)
+        chance = max(chance, 1 - unrest)
     resolved = description.peak > LEAST_RESOLUTIONS * note_of(notes, state.taken - 1).resolution
     ahead = _size_ahead(boxcars, candidate.stop) if candidate.stop + 3 < made else 0.0
     resolved &= candidate.size > OVERSHADOWED_SHARE * ahead

@@ -110,12 +110,14 @@ def _is_back_changed(spots: Any, zones: Table) -> bool:
 
 @helper
 def _is_two_changes(spots: Any, zones: Table) -> bool:
-    """A spot ends as it began, whatever changes under it."""
+    """A spot that does not fade ends as it began, whatever changes under it."""
     table, scans, left = spots.table, spots.end - spots.cursor, 0.0
     if 2 * scans < spots.length or not _is_back_changed(spots, zones):
         return False
     take_median(spots, NEAR, zones, spots.cursor, spots.cursor + scans // 3)
     take_median(spots, PROFILE, zones, spots.end - scans // 3, spots.end)
+    if apart(table, NEAR, PROFILE) > apart(table, AFTER, BEFORE):  # it fades
+        return False
     for column in range(0, ZONES, LANES):
         moves = load(table, NEAR, column) - load(table, BEFORE, column)
         moves += load(table, AFTER, column) - load(table, PROFILE, column)

@@ -376,3 +376,13 @@ def test_a_steep_rim_that_rests_on_whole_degrees_or_lacks_a_reading_makes_no_spo
     image[400, 0] = image[900, -1] = np.nan
     events = run(np.round(image + 400))[0]
     assert [edge.position for edge in of_kind(events, "edge")] == [700] and not of_kind(events, "spot")
+
+
+@pytest.mark.parametrize("noise", [0.1, 0.25])
+@pytest.mark.parametrize("dead", [0, 60, 129])
+def test_a_dead_pixel_among_resting_ones_stays_bridged(dead, noise):
+    for seed in range(4):
+        image = np.round(strip(STEP, seed=seed, noise=noise))
+        image[:, dead] = 0
+        events = run(image)[0]
+        assert [edge.position for edge in of_kind(events, "edge")] == [700] and not of_kind(events, "spot")

@@ -198,3 +198,19 @@ def test_a_step_that_a_slow_wave_undoes_is_no_spot(seed):
 def test_two_unlike_changes_within_a_length_are_no_spot(seed):
     events = run(strip([(700, "streak", 10, 0), (790, "level", -9, 0)], seed=seed))
     assert [edge.position for edge in of_kind(events, "edge")] == [700, 790] and not of_kind(events, "spot")
+
+
+@pytest.mark.parametrize("half_life", [15, 50, 70, 200])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_leap_that_fades_is_a_spot_or_an_edge(seed, half_life):
+    since, size = np.arange(1500)[:, None] - 700, (25, -25, 80, -80)[seed // 2]
+    leap = (
+        size * (since >= 0) * 0.5 ** (np.maximum(since, 0) / half_life) * (bell(0.4, 0.2) if seed % 2 else 1)
+    )
+    events = run(strip(seed=seed) + leap)
+    begun = [edge.position for edge in of_kind(events, "edge")] + [
+        spot.start for spot in of_kind(events, "spot")
+    ]
+    assert 700 in begun or (
+        size < 0 and seed % 2 and half_life == 15 and not begun
+    )  # a brief cold patch is water
