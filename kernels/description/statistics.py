@@ -161,7 +161,7 @@ class Moments(NamedTuple):
 
 def profile_points(tally: Sequence[float]) -> Sequence[float]:
     """The sums of a folded tally's profile, and then their areas."""
-    return tally[len(_MOMENTS) : -3]
+    return tally[len(_MOMENTS) : len(_MOMENTS) + 2 * PROFILE_POINTS]
 
 
 def profile_figures(points: Sequence[float], pixels: float) -> dict[str, Any]:
