@@ -43,7 +43,7 @@ class BenchOptions:
     hold: float | None = option(None, "seconds to hold a load (default: 5 in throughput, 60 in scanners)")
     before: Path | None = option(None, "first_run: the Python of another installation, to compare with")
     plot: Path | None = option(None, "a .png, .svg or .pdf file for the percentile plot")
-    seed: int = option(51_869, "quality: the seed of the coils; the default was not used in development")
+    seed: int = option(51_869, "quality: seed of the coils; the picker was not developed on the default")
     coils: int | None = option(
         None, "quality: coils for each figure; soak, database, whatif: coils (default: as in the target)"
     )
