@@ -20,6 +20,7 @@ from coilscan.kernels.jit.compile import helper, step
 from coilscan.kernels.jit.records import Table, record
 from coilscan.kernels.jit.simd import (
     LANES,
+    between,
     cast,
     count,
     is_whole,
@@ -55,15 +56,16 @@ GAPPED_SCANS, GAPPED_MEMORY_SCANS = 512, 2
 VIEW_MEMORY_SCANS = 16
 
 # Rows of the work table. Past the last pixel, STILL is minus infinity.
-ROW, PREVIOUS, STILL, USUAL, TOTALS, SMOOTH, PLACES, PIXEL_AT, COPIED = range(9)
-WORK_ROWS = 9
+# GAPS has a pair for each lanes with missing readings: their first column, and a bit for each of those.
+ROW, PREVIOUS, STILL, USUAL, TOTALS, SMOOTH, PLACES, PIXEL_AT, COPIED, GAPS = range(10)
+WORK_ROWS = 10
 
 PIXELS = record(
     parts={"dead": (np.int32, (128, 2))},
-    whole="group width bridge scans dead_runs first stop missing gaps_start gaps_stop gapped_until",
+    whole="group width bridge scans dead_runs first stop missing gaps gapped_until",
     real="view_left view_right base per_group",
 )
-"""A scan's readings are from `first` to `stop`. Those `missing` lie from `gaps_start` to `gaps_stop`."""
+"""A scan's readings are from `first` to `stop`. It has so many `missing`, and so many numbers in GAPS."""
 
 
 @step
@@ -96,17 +98,17 @@ def readings_of(values: Any) -> Any:
 @helper(inline=True)
 def _copy(pixels: Any, work: Table, column: int, values: Any) -> None:
     store(work, ROW, column, values)
-    sound = count(abs(values) < LARGEST_SAMPLE)
-    if sound < LANES:
-        store(work, ROW, column, readings_of(values))
-        pixels.gaps_start = pixels.gaps_start if pixels.missing else column
-        pixels.gaps_stop, pixels.missing = column + LANES, pixels.missing + LANES - sound
+    if count(abs(values) < LARGEST_SAMPLE) < LANES:
+        values, pair = readings_of(values), np.uintp(pixels.gaps)
+        store(work, ROW, column, values)
+        work[GAPS, pair], work[GAPS, pair + np.uintp(1)] = column, to_bits(values != values)
+        pixels.gaps, pixels.missing = pixels.gaps + 2, pixels.missing + count(values != values)
 
 
 @helper(inline=True)
 def read_scan(pixels: Any, work: Table, scans: Table, row: int) -> int:
     """Copy a scan to the working row, with NaN for no reading, and return how many of those there are."""
-    whole, pixels.missing = pixels.width & -LANES, 0
+    whole, pixels.missing, pixels.gaps = pixels.width & -LANES, 0, 0
     for column in range(0, whole, LANES):
         _copy(pixels, work, column, load(scans, row, column))
     if whole < pixels.width:
@@ -161,38 +163,46 @@ def _follow(view: float, reached: int, leeway: int) -> float:
     return view if reached > view + 2 * leeway else view + (reached - view) / VIEW_MEMORY_SCANS
 
 
+@helper(inline=True)
+def _gap_around(work: Table, pixel: int, width: int) -> tuple[int, int]:
+    """It may begin earlier, because a dead pixel beside a gap has become part of it."""
+    start, stop = pixel, pixel + 1
+    while start > 0 and math.isnan(work[ROW, np.uintp(start - 1)]):
+        start -= 1
+    while stop < width and math.isnan(work[ROW, np.uintp(stop)]):
+        values = load(work, ROW, stop)
+        stop += trailing_zeros(to_bits(values == values))
+    return start, min(stop, width)
+
+
 @helper
 def fill_gaps(pixels: Any, work: Table) -> None:
     """Give a value to each pixel that has no reading. At least one has."""
-    width, moved = pixels.width, math.nan
-    pixels.first, pixels.stop, start = 0, width, pixels.gaps_start
-    while start < min(pixels.gaps_stop, width):
-        values = load(work, ROW, start)
-        gaps = to_bits(values != values)
-        if not gaps:
-            start += LANES
-            continue
-        stop = start = start + trailing_zeros(gaps)
-        while stop < width and math.isnan(work[ROW, np.uintp(stop)]):
-            stop += 1
-        if start >= width:
-            break
-        if start == 0:
-            pixels.first = stop
-        if stop == width:
-            pixels.stop = start
-        wide = min(stop, pixels.view_right) - max(start, pixels.view_left) > 2 * pixels.bridge
-        on_rim = (start == 0 and pixels.view_left < 0.5) or (
-            stop == width and pixels.view_right > width - 0.5
-        )
-        if pixels.scans > 0 and (wide or on_rim):
-            moved = _moved(work, width) if math.isnan(moved) else moved
-            pixels.gapped_until = pixels.scans + GAPPED_SCANS if wide else pixels.gapped_until
-            for pixel in range(start, stop):
-                work[ROW, pixel] = work[USUAL, pixel] + moved
-        else:
-            _bridge(work, start, stop, width)
-        start = stop
+    width, moved, stop = pixels.width, math.nan, 0
+    pixels.first, pixels.stop = 0, width
+    for pair in range(0, pixels.gaps, 2):
+        column, bits = int(work[GAPS, np.uintp(pair)]), int(work[GAPS, np.uintp(pair + 1)])
+        while bits and stop < column + LANES:
+            pixel, bits = column + trailing_zeros(bits), bits & bits - 1
+            if not math.isnan(work[ROW, np.uintp(pixel)]):
+                continue
+            start, stop = _gap_around(work, pixel, width)
+            if start == 0:
+                pixels.first = stop
+            if stop == width:
+                pixels.stop = start
+            wide = min(stop, pixels.view_right) - max(start, pixels.view_left) > 2 * pixels.bridge
+            on_rim = (start == 0 and pixels.view_left < 0.5) or (
+                stop == width and pixels.view_right > width - 0.5
+            )
+            if pixels.scans > 0 and (wide or on_rim):
+                moved = _moved(work, width) if math.isnan(moved) else moved
+                pixels.gapped_until = pixels.scans + GAPPED_SCANS if wide else pixels.gapped_until
+                for part in range(start & -LANES, stop, LANES):
+                    usual = load(work, USUAL, part) + moved
+                    store(work, ROW, part, where(between(part, start, stop), usual, load(work, ROW, part)))
+            else:
+                _bridge(work, start, stop, width)
     if pixels.scans == 0:
         pixels.view_left, pixels.view_right = pixels.first, pixels.stop
 
@@ -200,65 +210,78 @@ def fill_gaps(pixels: Any, work: Table) -> None:
 @helper
 def _moved(work: Table, width: int) -> float:
     """How far the scan's readings are from their usual values, on average."""
-    sums, readings = cast(0.0, work), 0
+    sums = readings = cast(0.0, work)
     for column in range(0, width, LANES):
         away = load(work, ROW, column) - load(work, USUAL, column)
-        valid = (away == away) & (lane_numbers() < width - column)
-        sums += where(valid, away, 0.0)
-        readings += count(valid)
-    return total(sums) / max(readings, 1)
+        if column + LANES > width:
+            away = where(lane_numbers() < width - column, away, math.nan)
+        sums, readings = sums + where(away == away, away, 0.0), readings + cast(away == away, work)
+    return total(sums) / max(total(readings), 1.0)
+
+
+@helper(inline=True)
+def _suspects(work: Table, column: int, far: float, lively: bool) -> int:
+    """A bit for each pixel at which a run of dead ones may begin."""
+    still, values = load(work, STILL, column), load(work, PREVIOUS, column)
+    if lively:
+        fits_in = abs(values - load(work, PREVIOUS, column + 1)) <= far
+        return to_bits(where(fits_in, still - STUCK_SCANS, still - DEAD_SCANS) >= 0.0)
+    # Most pixels may be still, but only a run that begins with a jump can be dead.
+    left = load(work, ROW, column - 1) if column else preceding(cast(math.inf, work), load(work, ROW, 0))
+    return to_bits(where(abs(values - left) > far, still, 0.0) >= DEAD_SCANS)
+
+
+@helper(inline=True)
+def _still_run(work: Table, start: int, done: int, far: float, lively: bool) -> tuple[int, int, int]:
+    """The run around a suspect, and where the still pixels end. Those before `done` are in other runs."""
+    stop = start + 1
+    while lively and start > done and work[STILL, np.uintp(start - 1)] >= DEAD_SCANS:
+        start -= 1
+    while work[STILL, np.uintp(stop)] >= DEAD_SCANS:
+        if not lively and abs(work[PREVIOUS, stop] - work[PREVIOUS, stop - 1]) > far > 0:
+            break  # a resting neighbour is no part of it
+        stop += 1
+    done, longest = stop, 0.0
+    if stop - start > 1:  # with coarse samples a live neighbour may stand still for a while too
+        for pixel in range(start, stop):
+            longest = max(longest, min(work[STILL, np.uintp(pixel)], STUCK_SCANS))
+        while 2 * work[STILL, np.uintp(start)] <= longest:
+            start += 1
+        while 2 * work[STILL, np.uintp(stop - 1)] <= longest:
+            stop -= 1
+    return start, stop, done
+
+
+@helper(inline=True)
+def _apart(work: Table, start: int, stop: int, width: int, roughness: float) -> float:
+    """How far a run's reading lies outside what its neighbours allow."""
+    near, further = (start - 1, stop if stop < width else start - 2) if start else (stop, stop + 1)
+    one, other, reading = work[ROW, near], work[ROW, further], work[PREVIOUS, start]
+    if start == 0 or stop == width:
+        if abs(work[PREVIOUS, stop - 1] - reading) > STANDS_OUT_ROUGHNESSES * roughness:
+            return 0.0  # the rim itself slopes
+        other = one + np.float32(RIM_STEEPENING) * (one - other)
+    return max(min(one, other) - reading, reading - max(one, other))
 
 
 @helper
 def _review(pixels: Any, work: Table, roughness: float, lively: bool) -> None:
     """List the short runs of dead pixels. Unless the scanner is `lively`, standing still proves little."""
-    width, start = pixels.width, 0
+    width, done, runs = pixels.width, 0, 0
     far = (STANDS_OUT_ROUGHNESSES if lively else FAR_OUT_ROUGHNESSES) * roughness
-    work[PREVIOUS, width], done = math.nan, 0
-    while start < width and pixels.dead_runs < len(pixels.dead):
-        still, values = load(work, STILL, start), load(work, PREVIOUS, start)
-        if lively:
-            fits_in = abs(values - load(work, PREVIOUS, start + 1)) <= far
-            suspect = where(fits_in, still - STUCK_SCANS, still - DEAD_SCANS) >= 0.0
-        else:  # most pixels may be still, but only a run that begins with a jump can be dead
-            left = (
-                load(work, ROW, start - 1) if start else preceding(cast(math.inf, work), load(work, ROW, 0))
-            )
-            suspect = where(abs(values - left) > far, still, 0.0) >= DEAD_SCANS
-        suspects = to_bits(suspect)
-        if not suspects:
-            start += LANES
-            continue
-        start += trailing_zeros(suspects)
-        if start >= width:
-            break
-        stop = start + 1
-        while lively and start > done and work[STILL, start - 1] >= DEAD_SCANS:
-            start -= 1
-        while stop < width and work[STILL, stop] >= DEAD_SCANS:
-            if not lively and abs(work[PREVIOUS, stop] - work[PREVIOUS, stop - 1]) > far > 0:
-                break  # a resting neighbour is no part of it
-            stop += 1
-        # With coarse samples a live neighbour may stand still for a while too.
-        done, longest = stop, 0.0
-        for pixel in range(start, stop):
-            longest = max(longest, min(work[STILL, pixel], STUCK_SCANS))
-        while 2 * work[STILL, start] <= longest:
-            start += 1
-        while 2 * work[STILL, stop - 1] <= longest:
-            stop -= 1
-        if stop - start <= pixels.bridge:
-            near, further = (start - 1, stop if stop < width else start - 2) if start else (stop, stop + 1)
-            one, other = work[ROW, near], work[ROW, further]
-            reading, slopes = work[PREVIOUS, start], False
-            if start == 0 or stop == width:
-                other = one + np.float32(RIM_STEEPENING) * (one - other)
-                slopes = abs(work[PREVIOUS, stop - 1] - reading) > STANDS_OUT_ROUGHNESSES * roughness
-            apart = 0.0 if slopes else max(min(one, other) - reading, reading - max(one, other))
-            if apart > far or (lively and work[STILL, start] >= STUCK_SCANS):
-                pixels.dead[pixels.dead_runs, 0], pixels.dead[pixels.dead_runs, 1] = start, stop
-                pixels.dead_runs += 1
-        start = done
+    work[PREVIOUS, width] = math.nan
+    for column in range(0, width, LANES):
+        suspects = int(_suspects(work, column, far, lively))
+        while suspects and runs < len(pixels.dead):
+            start, suspects = column + trailing_zeros(suspects), suspects & suspects - 1
+            if start < done:
+                continue
+            start, stop, done = _still_run(work, start, done, far, lively)
+            stuck = lively and work[STILL, np.uintp(start)] >= STUCK_SCANS
+            if stop - start <= pixels.bridge and (stuck or _apart(work, start, stop, width, roughness) > far):
+                pixels.dead[np.uintp(runs), 0], pixels.dead[np.uintp(runs), 1] = start, stop
+                runs += 1
+    pixels.dead_runs = runs
 
 
 @helper(inline=True)
@@ -271,9 +294,7 @@ def repair(
         any_still = _watch_pixels(work, width, STANDS_OUT_ROUGHNESSES * roughness)
     if 2 * missing < width:  # or it might overwrite the only readings
         _bridge_dead(pixels, work)
-    if missing:  # a dead pixel beside a gap has now become part of it
-        pixels.gaps_start = max(pixels.gaps_start - pixels.bridge, 0)
-        pixels.gaps_stop += pixels.bridge
+    if missing:
         fill_gaps(pixels, work)
     else:
         pixels.first, pixels.stop = 0, width
