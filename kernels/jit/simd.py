@@ -70,6 +70,11 @@ def _shuffle(builder: Any, vector: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(lanes))([*map(_INDEX, lanes)]))
 
 
+def _fenced(builder: Any, vector: Any) -> Any:
+    """The same floats, which LLVM may not look through."""
+    return _call(builder, f"llvm.arithmetic.fence.{_suffix(vector.type)}", vector.type, vector)
+
+
 def _halves(builder: Any, vector: Any) -> list[Any]:
     half = vector.type.count // 2
     return [_shuffle(builder, vector, range(first, first + half)) for first in (0, half)]
@@ -101,19 +106,25 @@ def _is_table(array: Any) -> bool:
     return isinstance(array, types.Array) and array.ndim == 2 and array.layout == "C"
 
 
-@_compiled
-def load(_: Any, array: Any, row: Any, column: Any) -> Any:
-    """array[row, column : column + LANES], of a `padded` array."""
+def _loading(reach: int) -> Callable[..., Any]:
+    def typer(_: Any, array: Any, row: Any, column: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.load(_address(context, builder, signature, arguments, reach)[0], align=1)
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments, LANES - 1)[0], align=1)
+        return (Lanes(array.dtype)(array, row, column), emit) if _is_table(array) else None
 
-    return (Lanes(array.dtype)(array, row, column), emit) if _is_table(array) else None
+    return _compiled(typer)
+
+
+load = _loading(LANES - 1)
+"""array[row, column : column + LANES], of a `padded` array."""
+load_across = _loading(0)
+"""The same, where the lanes may run on into the next row. The caller sees to it that they end there."""
 
 
 @_compiled
 def load_within(_: Any, array: Any, row: Any, column: Any) -> Any:
-    """The same of any C-contiguous array: lanes past the row's end are zero. It reads only the array."""
+    """Lanes of any C-contiguous array. Those past the row's end are zero. It reads only the array."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pointer, left = _address(context, builder, signature, arguments, 0)
@@ -246,6 +257,20 @@ def add_product(_: Any, base: Any, left: Any, right: Any) -> Any:
         return _call(builder, name, factor.type, arguments[1], factor, arguments[0])
 
     return (base(base, left, right), emit) if base == left else None
+
+
+@_compiled
+def subtract(_: Any, left: Any, right: Any) -> Any:
+    """Exactly left - right. Floats go through the multipliers, which leaves the adders free to convert."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if not isinstance(left.dtype, types.Float):
+            return builder.sub(*arguments)
+        vector = arguments[0].type
+        factor = _fenced(builder, vector([-1.0] * LANES))
+        return _call(builder, f"llvm.fmuladd.{_suffix(vector)}", vector, arguments[1], factor, arguments[0])
+
+    return (left(left, right), emit) if left == right else None
 
 
 @_compiled
@@ -399,9 +424,7 @@ def rearranging(order: Iterable[int]) -> Callable[..., Any]:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         # The fence keeps LLVM from joining two quick moves into a slow one.
         mixed = builder.shuffle_vector(*arguments, picked)
-        if isinstance(mixed.type.element, ir.IntType):
-            return mixed
-        return _call(builder, f"llvm.arithmetic.fence.{_suffix(mixed.type)}", mixed.type, mixed)
+        return mixed if isinstance(mixed.type.element, ir.IntType) else _fenced(builder, mixed)
 
     def typer(_: Any, first: Any, second: Any) -> Any:
         return first(first, first), emit

@@ -31,16 +31,19 @@ from coilscan.kernels.jit.compile import helper, step
 from coilscan.kernels.jit.simd import (
     LANES,
     add_squares,
+    between,
     cast,
     count,
     from_bits,
     is_whole,
     load,
+    load_across,
     load_within,
     no_squares,
     padded,
     prefetch,
     store,
+    subtract,
     to_bits,
     total,
     where,
@@ -48,8 +51,6 @@ from coilscan.kernels.jit.simd import (
 from coilscan.kernels.operators import DEFAULT_LENGTH
 from coilscan.kernels.operators.base import Operator, Table, float_type, half_length, missing_sample
 
-NARROW_ROW_BYTES = 1280
-"""A ring of rows this narrow holds them in the sums' type, converted once. Wider would miss the cache."""
 RESUM_WINDOWS = 512
 COLLAPSE = 2.0**-32
 """Squared sums this far below their peak have lost 16 of their 53 bits."""
@@ -68,7 +69,7 @@ def _back(ring: Table, slot: int, scans: int) -> int:
 
 @helper(inline=True)
 def _sample(ring: Table, slot: int, column: int, like: Any) -> Any:
-    return cast(load(ring, slot, column), like)
+    return cast(load_across(ring, slot, column), like)
 
 
 @helper(inline=True)
@@ -76,7 +77,7 @@ def _accumulate(
     sums: Table, column: int, after: Any, before: Any, squares: Any, sizes: Any
 ) -> tuple[Any, Any]:
     gradient = after * load(sums, _AFTER_SHARE, column) - before * load(sums, _BEFORE_SHARE, column)
-    return add_squares(squares, gradient), add_squares(sizes, abs(after) + abs(before))
+    return add_squares(squares, gradient), add_squares(add_squares(sizes, after), before)
 
 
 @helper(inline=True)
@@ -133,46 +134,55 @@ def _slots(ring: Table, slot: int) -> tuple[int, int, int, int]:
 def _slide(earlier: Table, slots: Any, column: int, samples: Any, older: Any, difference: Any) -> Any:
     """Returns the new difference, and the samples that are the next scan's `older`."""
     middle, oldest = _sample(earlier, slots[1], column, older), _sample(earlier, slots[3], column, older)
-    return difference + ((cast(samples, older) - middle) - (older - oldest)), middle
+    return difference + ((cast(samples, older) - middle) - subtract(older, oldest)), middle
 
 
 @helper(inline=True)
 def _slide_twice(
-    earlier: Table, differences: Table, slots: Any, column: int, samples: Any, squares: Any
+    earlier: Table, differences: Table, slots: Any, column: int, samples: Any, squares: Any, stop: int
 ) -> Any:
-    """All of `slots`, `samples` and `squares` are pairs."""
+    """All of `slots`, `samples` and `squares` are pairs. If there is a `stop`, the row ends there."""
     older = _sample(earlier, slots[0][2], column, differences)
-    difference, older = _slide(earlier, slots[0], column, samples[0], older, load(differences, 0, column))
-    first_squares = add_squares(squares[0], difference)
-    difference, _ = _slide(earlier, slots[1], column, samples[1], older, difference)
-    store(differences, 0, column, difference)
-    return first_squares, add_squares(squares[1], difference)
+    first, older = _slide(earlier, slots[0], column, samples[0], older, load(differences, 0, column))
+    second, _ = _slide(earlier, slots[1], column, samples[1], older, first)
+    if stop:
+        first, second = where(between(column, 0, stop), first, 0), where(between(column, 0, stop), second, 0)
+    store(differences, 0, column, second)
+    return add_squares(squares[0], first), add_squares(squares[1], second)
 
 
 @helper(inline=True)
-def _take_two(
-    ring: Table, differences: Table, scans: Table, row: int, slot: int, in_place: int
-) -> tuple[float, float]:
-    """Returns each scan's sum of the squared differences. The first `in_place` pixels pass by the ring."""
-    half, squares = (len(ring) - 1) // 2, (no_squares(differences), no_squares(differences))
+def _take_two_in_place(differences: Table, scans: Table, row: int, half: int) -> tuple[Any, Any]:
+    """Returns each scan's squared differences. The earlier scans are read where they lie."""
+    width, squares = scans.shape[1], (no_squares(differences), no_squares(differences))
     rows = (
         (row, row - half, row - half - 1, row - 2 * half - 1),
         (row + 1, row - half + 1, row - half, row - 2 * half),
     )
-    for column in range(0, in_place, LANES):
+    for column in range(0, width & -LANES, LANES):
         prefetch(scans, row, column)
         prefetch(scans, row + 1, column)
         samples = load(scans, row, column), load(scans, row + 1, column)
-        squares = _slide_twice(scans, differences, rows, column, samples, squares)
+        squares = _slide_twice(scans, differences, rows, column, samples, squares, 0)
+    if width % LANES:  # the earlier scans' last lanes reach into their next rows
+        column = width & -LANES
+        samples = load_across(scans, row, column), load_within(scans, row + 1, column)
+        squares = _slide_twice(scans, differences, rows, column, samples, squares, width)
+    return squares
+
+
+@helper(inline=True)
+def _take_two(ring: Table, differences: Table, scans: Table, row: int, slot: int) -> tuple[Any, Any]:
+    squares = no_squares(differences), no_squares(differences)
     slots = _slots(ring, slot), _slots(ring, _back(ring, slot, len(ring) - 1))
-    for column in range(in_place, scans.shape[1], LANES):
+    for column in range(0, scans.shape[1], LANES):
         prefetch(scans, row, column)
         prefetch(scans, row + 1, column)
         samples = load_within(scans, row, column), load_within(scans, row + 1, column)
-        store(ring, slots[0][0], column, cast(samples[0], ring))
-        squares = _slide_twice(ring, differences, slots, column, samples, squares)
-        store(ring, slots[1][0], column, cast(samples[1], ring))
-    return float(total(squares[0])), float(total(squares[1]))
+        store(ring, slots[0][0], column, samples[0])
+        squares = _slide_twice(ring, differences, slots, column, samples, squares, 0)
+        store(ring, slots[1][0], column, samples[1])
+    return squares
 
 
 @helper(inline=True)
@@ -185,7 +195,7 @@ def _take_one(ring: Table, differences: Table, scans: Table, row: int, slot: int
         samples, older = load_within(scans, row, column), _sample(ring, slots[2], column, differences)
         difference, _ = _slide(ring, slots, column, samples, older, load(differences, 0, column))
         squares = add_squares(squares, difference)
-        store(ring, slot, column, cast(samples, ring))
+        store(ring, slot, column, samples)
         hits += count(samples == marker)
         store(differences, 0, column, difference)
     padding_hits = ring.shape[1] - scans.shape[1] if no_reading == 0 else 0
@@ -201,12 +211,18 @@ def _run_complete(book: Table, ring: Table, differences: Table, scans: Table, ou
     )
     slot, row, peak, sound = int(book[_TAKEN]) % len(ring), first, book[_PEAK], True
     # A long run reads its earlier scans where they lie, and leaves the ring behind until it ends.
-    direct = max(first, length) if math.isnan(no_reading) and stop - max(first, length) > length else stop
-    whole = scans.shape[1] & -LANES
+    direct = max(first, length)
+    if not (math.isnan(no_reading) and stop - direct > length and scans.shape[1] >= LANES):
+        direct = stop
+    direct += (stop - direct) % 2
     while sound and row < stop:
         paired = (stop - row) % 2 == 0 and math.isnan(no_reading)  # an odd scan goes first, by the ring
         if paired:
-            energy, next_energy = _take_two(ring, differences, scans, row, slot, whole * (row >= direct))
+            if row >= direct:
+                squares = _take_two_in_place(differences, scans, row, length // 2)
+            else:
+                squares = _take_two(ring, differences, scans, row, slot)
+            energy, next_energy = float(total(squares[0])), float(total(squares[1]))
         else:
             energy = next_energy = _take_one(ring, differences, scans, row, slot, no_reading)
         for _ in range(2 if paired else 1):
@@ -222,8 +238,8 @@ def _run_complete(book: Table, ring: Table, differences: Table, scans: Table, ou
         slot = _back(ring, slot, length - paired)
     for passed in range(max(direct, row - len(ring)), row):
         slot = (int(book[_TAKEN]) + passed - first) % len(ring)
-        for column in range(0, whole, LANES):
-            store(ring, slot, column, cast(load(scans, passed, column), ring))
+        for column in range(0, scans.shape[1], LANES):
+            store(ring, slot, column, load_within(scans, passed, column))
     book[_PEAK] = peak
     book[_TAKEN] += row - first
     energies, to_mean = out[first:row], 1.0 / (scans.shape[1] * (length // 2) ** 2)
@@ -242,10 +258,10 @@ def _admit(ring: Table, present: Table, scans: Table, row: int, slot: int, no_re
         samples = load_within(scans, row, part * LANES)
         # Zero for a reading, since what is not finite gives NaN.
         fault = where(samples != marker, samples - samples, 1) if has_marker else samples - samples
-        store(ring, slot, part * LANES, cast(samples, ring))
+        store(ring, slot, part * LANES, samples)
         bits = real = present[len(ring), part]
         if count(fault != 0):
-            store(ring, slot, part * LANES, cast(where(fault == 0, samples, 0), ring))
+            store(ring, slot, part * LANES, where(fault == 0, samples, 0))
             bits = np.uint16(to_bits(fault == 0) & real)
             every &= bits == real
         present[slot, part] = bits
@@ -335,8 +351,7 @@ class BoxCar(Operator):
         book[_GAPPED_UNTIL], book[_RESUM_AT] = -1, RESUM_WINDOWS * length
         book[_NO_READING] = missing_sample(no_reading, dtype)
         differences = padded(1, width, np.int32 if exact else np.float64)
-        narrow = differences.nbytes <= NARROW_ROW_BYTES
-        ring = padded(length + 1, width, differences.dtype if narrow else self.dtype)
+        ring = padded(length + 1, width, self.dtype)
         present = np.full((length + 2, ring.shape[1] // LANES), 2**LANES - 1, np.uint16)
         present[:, -1] >>= ring.shape[1] - width
         self.state = book, ring, present, differences, padded(6, width, np.float64)
