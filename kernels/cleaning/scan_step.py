@@ -18,7 +18,7 @@ from coilscan.kernels.cleaning.notes import BLOCK_SCANS, REPORTS, ZONES, has_roo
 from coilscan.kernels.cleaning.pixels import COPIED, PIXELS, RESTLESS_SHARE, read_scan, repair
 from coilscan.kernels.cleaning.repeats import REPEATS, is_copy, is_restless, watch_repeats
 from coilscan.kernels.cleaning.standstill import MOTION, follow_motion
-from coilscan.kernels.cleaning.strip_pixels import give_out
+from coilscan.kernels.cleaning.strip_pixels import give_out, pass_on
 from coilscan.kernels.cleaning.totals import take_totals
 from coilscan.kernels.cleaning.zones import average_uneven_zones, average_zones, interpolate_zones
 from coilscan.kernels.description.scan_columns import (
@@ -203,7 +203,8 @@ def giving_step(
             watch(state.alerts, state.reports, zones, scan, DEVIATION_PER_RESOLUTION * note.resolution)
         elif note.condition != MISSING:
             state.alerts.scans = 0
-        give_out(state, scans, first + row, out, row, leaving, filled)
+        pass_on(state, scans, first + row, out, row, rows)
+        give_out(state, out, row, leaving, filled)
         for column in range(0, ZONES, LANES):
             values = zones_of(zones, scan - state.drops.delay, column)
             store(state.leaving, row, column, values if leaving.condition == STRIP else cast(math.nan, out))

@@ -10,9 +10,10 @@ from coilscan.kernels.cleaning.notes import ZONES
 from coilscan.kernels.cleaning.pixels import readings_of
 from coilscan.kernels.description import scan_columns as column_of
 from coilscan.kernels.description.scan_columns import MISSING, NO_STRIP, REPEATED, STRIP
+from coilscan.kernels.description.scan_figures import load_span
 from coilscan.kernels.jit.compile import helper
 from coilscan.kernels.jit.records import Table
-from coilscan.kernels.jit.simd import LANES, between, cast, load, load_within, store, total
+from coilscan.kernels.jit.simd import LANES, cast, load, load_within, store, total
 
 WAITING_ROWS = 16
 """The scans of the look-ahead wait in so many rows, at the end of the rows that are given out."""
@@ -42,20 +43,41 @@ def _blank_rim_drop(state: Any, side: int, rows: Table, row: int, start: int, st
             _blank(rows, row, start, stop)
 
 
+@helper(inline=True)
+def _convert(state: Any, scans: Table, scan: int, rows: Table, row: int) -> None:
+    shift, polarity = np.float32(state.shift), np.float32(state.polarity)
+    for column in range(0, state.pixels.width, LANES):
+        store(rows, row, column, (readings_of(load_within(scans, scan, column)) + shift) * polarity)
+
+
+@helper(inline=True)
+def _waiting_row(rows: Table, scan: int) -> int:
+    return len(rows) - WAITING_ROWS + (scan & (WAITING_ROWS - 1))
+
+
 @helper
-def give_out(state: Any, scans: Table, scan: int, rows: Table, row: int, note: Any, filled: int) -> None:
-    """Put the newest scan in waiting, and the one that leaves the look-ahead into rows[row]."""
+def pass_on(state: Any, scans: Table, scan: int, rows: Table, row: int, batch: int) -> None:
+    """Put the scan that leaves the look-ahead into rows[row]. A batch's last few wait for the next."""
+    delay = state.drops.delay
+    if row + delay >= batch:
+        _convert(state, scans, scan, rows, _waiting_row(rows, state.taken))
+    if row >= delay:
+        _convert(state, scans, scan - delay, rows, row)
+    else:
+        waiting = _waiting_row(rows, state.taken - delay)
+        for column in range(0, rows.shape[1], LANES):
+            store(rows, row, column, load(rows, waiting, column))
+
+
+@helper
+def give_out(state: Any, rows: Table, row: int, note: Any, filled: int) -> None:
+    """Take the drops and the dead pixels out of rows[row], and fill in its columns."""
     pixels, width, columns = state.pixels, state.pixels.width, state.columns[row]
-    newest = len(rows) - WAITING_ROWS + (state.taken & (WAITING_ROWS - 1))
-    leaving = len(rows) - WAITING_ROWS + ((state.taken - state.drops.delay) & (WAITING_ROWS - 1))
     low, high = np.float32(state.clip_low), np.float32(state.clip_high)
     first, stop, at_a_limit = int(note.start + 0.5), int(note.stop + 0.5), cast(0.0, rows)
-    for column in range(0, width, LANES):
-        values = readings_of(load_within(scans, scan, column))
-        store(rows, newest, column, (values + state.shift) * state.polarity)
-        values = load(rows, leaving, column)
-        store(rows, row, column, values)
-        at_a_limit += cast(between(column, first, stop) & ((values <= low) | (values >= high)), rows)
+    for column in range(first & -LANES, min(stop, width) if low > -math.inf or high < math.inf else 0, LANES):
+        values = load_span(rows, row, column, first, stop)
+        at_a_limit += max(cast(values <= low, rows), cast(values >= high, rows))
     clipped = int(total(at_a_limit))
     for run in range(pixels.dead_runs):
         for pixel in range(pixels.dead[run, 0], pixels.dead[run, 1]):

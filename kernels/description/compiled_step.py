@@ -16,7 +16,7 @@ import numpy as np
 
 from coilscan.kernels.description import scan_columns as column
 from coilscan.kernels.description.alarms import watch_line, watch_strip
-from coilscan.kernels.description.scan_figures import ZONES, Table, measure, measure_zones, off_centre
+from coilscan.kernels.description.scan_figures import ZONES, Table, measure_strip, off_centre
 from coilscan.kernels.description.scan_record import fields
 from coilscan.kernels.description.statistics import BY_METRES, BY_SCANS, add_scan, fold_profile
 from coilscan.kernels.description.track import TRACK, follow_track
@@ -34,11 +34,9 @@ from coilscan.kernels.jit.simd import (
     LANES,
     add_product,
     between,
-    cast,
     load,
     load_within,
     store,
-    total,
     where,
 )
 
@@ -67,15 +65,13 @@ def _admit(book: Any, ring: Table, slot: int, scan: Any, rows: Table, row: int, 
     width, scale, offset = book.width, np.float32(book.scale), np.float32(book.offset)
     scan.left = int(min(facts[column.LEFT], width - 1)) if facts[column.LEFT] > 0 else 0
     scan.right = int(max(facts[column.RIGHT], scan.left)) if facts[column.RIGHT] < width else width
-    left, right, sums = scan.left, scan.right, cast(0.0, ring)
+    left, right = scan.left, scan.right
     for pixel in range(0, width, LANES):
         values = load_within(rows, row, pixel) * scale + offset
         values = add_product(values, values, 0.0)  # an infinity becomes NaN
-        sums += values
         if pixel < left or pixel + LANES > right:
             values = where(between(pixel, left, right), values, math.nan)
         store(ring, slot, pixel, values)
-    scan.complete = not math.isnan(total(sums))
     scan.standing, scan.span = scan.position < book.moves_from, book.span
     scan.outside, scan.borders_lost = 0, facts[column.BORDERS_LOST]
 
@@ -155,8 +151,7 @@ def describe_step(state: tuple[Table, ...], rows: Table, facts: Table, position:
         scan = scans[slot]
         scan.position = position + row
         _admit(book, ring, slot, scan, rows, row, fact)
-        measure(scan, geometry, ring, slot, scan.left, scan.right, book.band)
-        measure_zones(scan, book.zone_limits, geometry, ring, slot, entry.zones)
+        measure_strip(scan, book.zone_limits, geometry, ring, slot, book.band, entry.zones)
         _measure_borders(scan, fact, geometry, book.width)
         classify(sight, scan, fact, geometry)
         news = SPEED_BACK * follow_track(track, scan, fact[column.DISTANCE], was_standing)

@@ -11,15 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coilscan.kernels.cleaning.notes import ZONES
-from coilscan.kernels.description.spot_trains import (
+from coilscan.kernels.description.chains import (
     LEAST_REPEATS,
     NEIGHBOURS,
     TOLERANCE_SCANS,
     TOLERANCE_SHARE,
-    Repeat,
     best_chain,
-    merge_repeats,
 )
+from coilscan.kernels.description.spot_trains import Repeat, merge_repeats
 
 LEAST_SURPRISE = 8.0
 """Drops at random crowd one spacing so much with a chance of under e to the minus this."""

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from coilscan.kernels.description.chains import LEAST_REPEATS
 from coilscan.kernels.description.drop_trains import find_drop_trains
 from coilscan.kernels.description.events import Periodic
 from coilscan.kernels.description.rolls import Roll, roll_for
 from coilscan.kernels.description.scan_figures import ZONES
 from coilscan.kernels.description.scan_record import fields
-from coilscan.kernels.description.spot_trains import LEAST_REPEATS, Repeat, find_trains, merge_repeats
+from coilscan.kernels.description.spot_trains import Repeat, find_trains, merge_repeats
 from coilscan.kernels.description.statistics import finite
 from coilscan.kernels.description.track import Place, Ruler
 from coilscan.kernels.description.waves import find_waves

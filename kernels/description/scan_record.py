@@ -15,10 +15,9 @@ def fields(*, whole: str = "", real: str = "") -> list[Any]:
 SCAN = np.dtype(
     FIGURE_FIELDS
     + fields(
-        whole="position span left right standing cause kept complete outside estimated at_top at_bottom",
+        whole="position span left right standing cause kept outside estimated at_top at_bottom",
         real="distance length unseen_scans unseen_metres wedge crown width centre clipped borders_lost",
     )
 )
 """`span` is 1, or more for a long run of lost scans. `length` is the metres up to the next scan. `kept` says
-that it counts in its segment's figures, and `complete` that no reading is missing. The `unseen` fields are
-the coil's totals before this scan."""
+that it counts in its segment's figures. The `unseen` fields are the coil's totals before this scan."""

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coilscan.kernels.description.scan_figures import START, Table
+from coilscan.kernels.description.scan_figures import END, START, Table
 from coilscan.kernels.jit.compile import helper
-from coilscan.kernels.jit.simd import LANES, add_product, cast, load, store, where
+from coilscan.kernels.jit.simd import LANES, add_product, cast, count, load, store, total, where
 
 PROFILE_POINTS = 30
 BY_SCANS, BY_METRES = 0, 1
@@ -25,9 +25,9 @@ _MOMENTS = "length", "outside", "area", "uniform", "mean", "scatter", "minimum",
 TALLY = np.dtype(
     [(name, np.float64) for name in _MOMENTS]
     + [(name, np.float64, PROFILE_POINTS) for name in ("profile_sum", "profile_area")]
-    + [("complete", np.float64), ("left", np.int64), ("right", np.int64)]
+    + [("weight", np.float64), ("left", np.int64), ("right", np.int64)]
 )
-"""`complete` is the weight of the scans, not yet folded, in which every pixel had a reading."""
+"""`weight` is that of the scans that are not yet folded."""
 EMPTY_TALLIES = np.zeros(2, TALLY)
 EMPTY_TALLIES["minimum"], EMPTY_TALLIES["maximum"] = math.inf, -math.inf
 TALLY_NUMBERS = struct.Struct(f"{len(_MOMENTS) + 2 * PROFILE_POINTS + 1}d2q")
@@ -36,26 +36,24 @@ TALLY_NUMBERS = struct.Struct(f"{len(_MOMENTS) + 2 * PROFILE_POINTS + 1}d2q")
 
 @helper
 def fold_profile(tally: Any, geometry: Table, columns: Table, row: int) -> None:
-    """Move each pixel's sum (columns[row]) and weight (the next row) to the points that it overlaps."""
-    pixel = tally.left
-    reached = origin = np.float64(geometry[START, pixel])
+    """Move each pixel's sum (columns[row]) and missing weight (the next row) to the points it overlaps."""
+    first, origin = tally.left & -LANES, np.float64(geometry[START, tally.left])
     pitch = (geometry[START, tally.right] - origin) / PROFILE_POINTS
-    for point in range(PROFILE_POINTS):
-        summed = area = 0.0
-        point_end = origin + (point + 1) * pitch
-        while pixel < tally.right:
-            pixel_end = geometry[START, pixel + 1]
-            overlap = min(pixel_end, point_end) - reached
-            summed += overlap * columns[row, pixel]
-            area += overlap * (columns[row + 1, pixel] + tally.complete)
-            reached = min(pixel_end, point_end)
-            if pixel_end > point_end:
+    for point in range(PROFILE_POINTS if tally.weight else 0):
+        sums = areas = cast(0.0, columns)
+        start, end = origin + point * pitch, min(origin + (point + 1) * pitch, geometry[START, tally.right])
+        for column in range(first, tally.right, LANES):
+            starts, ends = load(geometry, START, column), load(geometry, END, column)
+            overlaps = max(min(cast(ends, columns), end) - max(cast(starts, columns), start), 0.0)
+            sums = add_product(sums, overlaps, load(columns, row, column))
+            areas = add_product(areas, overlaps, cast(tally.weight, columns) - load(columns, row + 1, column))
+            first = column
+            if geometry[END, column + LANES - 1] >= end:
                 break
-            pixel += 1
-        tally.profile_sum[point] += summed
-        tally.profile_area[point] += area
-    tally.complete = 0.0
-    for column in range(0, columns.shape[1], LANES):
+        tally.profile_sum[point] += total(sums)
+        tally.profile_area[point] += total(areas)
+    tally.weight = 0.0
+    for column in range(tally.left & -LANES, tally.right, LANES):
         store(columns, row, column, cast(0.0, columns))
         store(columns, row + 1, column, cast(0.0, columns))
 
@@ -76,15 +74,14 @@ def add_scan(
     if scan.left != tally.left or scan.right != tally.right:
         fold_profile(tally, geometry, columns, row)
         tally.left, tally.right = scan.left, scan.right
-    for column in range(0, rows.shape[1], LANES):
+    for column in range(scan.left & -LANES, scan.right, LANES):
         samples = load(rows, slot, column)
-        # Adding zeros is quicker than a masked store, on some processors by far.
-        values = cast(where(samples == samples, samples, 0.0), columns)
-        store(columns, row, column, add_product(load(columns, row, column), values, weight))
-        if not scan.complete:
-            readings = cast(samples == samples, columns)
-            store(columns, row + 1, column, add_product(load(columns, row + 1, column), readings, weight))
-    tally.complete += weight if scan.complete else 0.0
+        if count(samples != samples):
+            missing = cast(cast(samples != samples, rows), columns)
+            store(columns, row + 1, column, add_product(load(columns, row + 1, column), missing, weight))
+            samples = where(samples == samples, samples, 0.0)
+        store(columns, row, column, add_product(load(columns, row, column), cast(samples, columns), weight))
+    tally.weight += weight
     tally.minimum, tally.maximum = min(tally.minimum, scan.minimum), max(tally.maximum, scan.maximum)
     if weight > 0:
         # Welford's update: a sum of squares would cancel, and could go negative.
