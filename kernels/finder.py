@@ -40,6 +40,7 @@ class Finder:
     def stop_searching(self) -> None:
         """From now on, only clean the scans for a describer, and tell when the line stops and starts."""
         self._searching, self.block = False, self.cleaner.block
+        self.cleaner.state["watermark"] = math.inf
 
     def start_describing(self) -> None:
         operator = self._operator = self._strip.make_operator(self._settings)
@@ -47,6 +48,7 @@ class Finder:
         self._views: dict[int, tuple[Table, Table, Table, Table]] = {}
         """By the number of scans. For a single scan, making them takes longer than the operator does."""
         self.cleaner.state["trace_lag"] = operator.lag + self.cleaner.delay
+        self.cleaner.state["spot_reach"] = self._settings.window  # a spot may begin before it is noticed
         self.cleaner.state["threshold"] = self._settings.threshold or math.nan
 
     @property

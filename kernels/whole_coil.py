@@ -18,6 +18,7 @@ from coilscan.kernels.cleaning.repeats import FrozenWatch
 from coilscan.kernels.counter_jumps import CounterJumps
 from coilscan.kernels.description.binning import bin_scans
 from coilscan.kernels.description.chains import LEAST_REPEATS, best_chain
+from coilscan.kernels.description.waves import LEAST_SCANS, find_waves
 from coilscan.kernels.detectors.protocol import CleanStrip
 from coilscan.kernels.detectors.search import SpotFinder, make_detector
 from coilscan.kernels.jit.compile import frozen
@@ -143,4 +144,5 @@ def warm_up() -> None:
             segmenter = Segmenter(1, **settings)  # type: ignore[arg-type]
             segmenter.feed(np.zeros((2, 1), dtype), [0.0, 1.0])
             segmenter.close()
+    find_waves(np.arange(LEAST_SCANS), np.zeros((LEAST_SCANS, 1)))
     best_chain(np.arange(LEAST_REPEATS), 1.0)

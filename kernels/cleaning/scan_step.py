@@ -58,7 +58,7 @@ CLEANING = record(
     },
     whole="taken cleans binned uneven mirror fixed_left fixed_right",
     real="shift polarity clip_low clip_high left right start stop slip_left slip_right "
-    "trace_lag threshold watermark",
+    "trace_lag threshold watermark spot_reach",
 )
 
 

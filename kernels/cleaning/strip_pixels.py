@@ -110,4 +110,5 @@ def give_out(state: Any, rows: Table, row: int, note: Any, filled: int) -> None:
     columns[column_of.CLIPPED] = clipped / max(stop - first, 1)
     columns[column_of.BORDERS_LOST] = note.borders_lost and note.condition != NO_STRIP
     columns[column_of.DISTANCE], columns[column_of.NOW] = note.distance, state.taken
+    columns[column_of.FINAL] = state.watermark - state.spot_reach
     columns[column_of.AFTER_FLOOR], columns[column_of.CONDITION] = note.head, note.condition

@@ -2,9 +2,9 @@
 
 An edge is reported some scans after its position, so a scan's segment is not known when it arrives. Limits
 are judged at once, and the scan then waits in a ring, in °C. It is *settled*, that is, added to the running
-segment, when the ring is full or when an edge is found after it. Scans are settled one at a time and in
-order, so batching changes nothing, and memory is the ring's. Scans with no reading, clipped ones and those of
-a standstill take no place in the ring and no part in the figures.
+segment, once nothing more can be found before it, or when an edge is found after it. Scans are settled one at
+a time and in order, so batching changes nothing, and memory is the ring's. Scans with no reading, clipped
+ones and those of a standstill take no place in the ring and no part in the figures.
 
 Whatever is rare is left to Python: the step stops, and `news` says why.
 """
@@ -104,6 +104,13 @@ def _settle(book: Any, ring: Table, scans: Table, tallies: Table, geometry: Tabl
 
 
 @helper(inline=True)
+def _is_due(book: Any, scans: Table, cut: int, final: float) -> bool:
+    """Whether the oldest waiting scan's segment is known. The newest still lacks its length."""
+    position = scans[book.oldest].position
+    return book.waiting > 0 and (position < cut or (position < final and book.waiting > 1))
+
+
+@helper(inline=True)
 def _keep(strip: Table, ring: Table, slot: int, scan: Any) -> None:
     """Copy out the readings that enter the figures, if the caller has made room for them."""
     if scan.position < len(strip):
@@ -139,7 +146,8 @@ def describe_step(state: tuple[Table, ...], rows: Table, facts: Table, position:
         return 0
     track, sight = book.track, book.sight
     for row in range(len(rows) + 1):
-        while book.waiting == len(ring) or (book.waiting and scans[book.oldest].position < cut):
+        final = facts[row, column.FINAL] if row < len(rows) else 0.0
+        while book.waiting == len(ring) or _is_due(book, scans, cut, final):
             _keep(strip, ring, book.oldest, scans[book.oldest])
             _settle(book, ring, scans, tallies, geometry, columns)
         if row == len(rows):

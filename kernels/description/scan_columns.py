@@ -18,7 +18,9 @@ LEFT_BORDER, RIGHT_BORDER = 8, 9
 Where both are 0, the span stands for them."""
 DROP_ZONES, DROP_DEPTH = 10, 11
 """What was taken out as water: a bit for each zone, from the operator side, and its most depth in samples."""
-COLUMNS = 12
+FINAL = 12
+"""No edge or spot will be reported before this position."""
+COLUMNS = 13
 
 STRIP, MISSING, NO_STRIP, STANDING, ARRIVING, REPEATED = range(6)
 """MISSING has no reading, NO_STRIP shows only floor, and ARRIVING is the first scan of strip after floor.

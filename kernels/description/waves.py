@@ -15,6 +15,7 @@ from numpy.fft import rfft
 from numpy.typing import NDArray
 
 from coilscan.kernels.description.spot_trains import Repeat
+from coilscan.kernels.jit.compile import helper, step
 
 LEAST_SCANS = 256
 LEAST_CYCLES = 8
@@ -30,16 +31,15 @@ _WILD_CELSIUS = 1e6
 
 def find_waves(places: NDArray[Any], zones: NDArray[Any]) -> list[Repeat]:
     """`zones` is (scans, zones) in °C, from the operator side, and `places` is where each scan lies."""
-    places = np.maximum.accumulate(places)
+    places = np.maximum.accumulate(places, dtype=np.float64)
     if len(places) < LEAST_SCANS or not 0 < (length := float(places[-1] - places[0])) < math.inf:
         return []
     size = _quick_size(len(places))
-    signals = _on_even_grid(places, zones, size)
-    steps = np.zeros_like(signals)
-    np.subtract(signals[:, 1:], signals[:, :-1], out=steps[:, 1:])
+    steps = np.empty((zones.shape[1], size), np.float32)
+    _steps_on_even_grid(places, _bridged(places, zones), steps)
     sudden = SUDDEN_MEDIANS * _medians(abs(steps[:, :: max(size // 256, 1) | 1]))
     smooth = steps.clip(-sudden, sudden)
-    spectra: NDArray[Any] = np.empty((len(signals) + 1, size // 2 + 1), np.complex64)
+    spectra: NDArray[Any] = np.empty((len(steps) + 1, size // 2 + 1), np.complex64)
     rfft(smooth * _window(size), out=spectra[:-1]).mean(0, out=spectra[-1])
     peaks = _peaks(spectra, size)
     found = []
@@ -50,7 +50,7 @@ def find_waves(places: NDArray[Any], zones: NDArray[Any]) -> list[Repeat]:
         amplitudes = _folded(steps, cycles) if sharp else _sine_amplitudes(smooth, cycles)
         if amplitudes.max() >= LEAST_AMPLITUDE_CELSIUS:
             strong = np.flatnonzero(amplitudes >= amplitudes.max() / 2)
-            across = int(strong[0]) / len(signals), (int(strong[-1]) + 1) / len(signals)
+            across = int(strong[0]) / len(steps), (int(strong[-1]) + 1) / len(steps)
             extent = float(places[0]), float(places[-1])
             kind = "spots" if sharp else "wave"
             found.append(
@@ -79,21 +79,36 @@ def _medians(rows: NDArray[Any]) -> NDArray[Any]:
     return medians
 
 
-def _on_even_grid(places: NDArray[Any], zones: NDArray[Any], size: int) -> NDArray[np.float32]:
-    signals = zones.T.copy()
-    for signal in () if signals.min() > -_WILD_CELSIUS and signals.max() < _WILD_CELSIUS else signals:
+def _bridged(places: NDArray[Any], zones: NDArray[Any]) -> NDArray[np.float32]:
+    """A copy, with straight lines where a zone has no reading or a wild one."""
+    zones = np.array(zones, np.float32, order="C")
+    for signal in () if zones.min() > -_WILD_CELSIUS and zones.max() < _WILD_CELSIUS else zones.T:
         if (unread := ~(abs(signal) < _WILD_CELSIUS)).any():
             signal[unread] = (
                 0 if unread.all() else np.interp(places[unread], places[~unread], signal[~unread])
             )
-    at = np.interp(np.linspace(places[0], places[-1], size, endpoint=False), places, np.arange(len(places)))
-    scan = np.minimum(at.astype(np.intp), len(places) - 2)
-    before: NDArray[np.float32] = signals.take(scan, 1)
-    rise = signals.take(scan + 1, 1)
-    rise -= before
-    rise *= (at - scan).astype(np.float32)
-    before += rise
-    return before
+    return zones
+
+
+@step
+def _steps_on_even_grid(places: NDArray[Any], zones: NDArray[Any], steps: NDArray[Any]) -> None:
+    """Fill (zones, points) with each zone's rise from the point before."""
+    pitch, scan, earlier, earlier_part = (places[-1] - places[0]) / steps.shape[1], 0, 0, np.float32(0.0)
+    for point in range(steps.shape[1]):
+        place = places[0] + point * pitch
+        while scan + 2 < len(places) and places[scan + 1] <= place:
+            scan += 1
+        part = np.float32((place - places[scan]) / max(places[scan + 1] - places[scan], 1e-300))
+        for zone in range(len(steps)):
+            rise = _at(zones, scan, part, zone) - _at(zones, earlier, earlier_part, zone)
+            steps[zone, point] = rise if point else 0.0
+        earlier, earlier_part = scan, part
+
+
+@helper(inline=True)
+def _at(zones: NDArray[Any], scan: int, part: float, zone: int) -> float:
+    before = zones[np.uintp(scan), zone]
+    return before + (zones[np.uintp(scan + 1), zone] - before) * part  # type: ignore[no-any-return]
 
 
 def _peaks(spectra: NDArray[Any], size: int) -> list[float]:

@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from coilscan.stream.config import Config
-from coilscan.stream.line.roles import FINISHED_BADLY, STOPPED_BADLY, Runnable, role
+from coilscan.stream.line.roles import ESSENTIAL, FINISHED_BADLY, STOPPED_BADLY, Runnable, role
 from coilscan.stream.line.signals import on_stop_signal
 from coilscan.stream.stages.node_group import NodeGroup
+from coilscan.stream.stages.priority import go_first
 from coilscan.stream.wire.options import Network
 from coilscan.stream.wire.sockets import Sockets
 
@@ -45,6 +46,8 @@ def run_supervised(name: str, all_keys: Callable[[], Mapping[str, Any]]) -> int:
 
 def _run(name: str, orders: Sequence[tuple[Config, Sequence[str]]], prints: bool) -> tuple[bool, bool]:
     """Whether the nodes came to their end, and whether they failed at their job."""
+    if name in ESSENTIAL:
+        go_first()
     with Sockets(orders[0][0].get(Network)) as sockets:
         nodes = [role(name).build(config, sockets, words) for config, words in orders]
         node: Runnable = nodes[0] if len(nodes) == 1 else NodeGroup(nodes)
