@@ -107,7 +107,7 @@ def _settle(book: Any, ring: Table, scans: Table, tallies: Table, geometry: Tabl
 def _is_due(book: Any, scans: Table, cut: int, final: float) -> bool:
     """Whether the oldest waiting scan's segment is known. The newest still lacks its length."""
     position = scans[book.oldest].position
-    return book.waiting > 0 and (position < cut or (position < final and book.waiting > 1))
+    return bool(book.waiting > 0 and (position < cut or (position < final and book.waiting > 1)))
 
 
 @helper(inline=True)

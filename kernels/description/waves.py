@@ -106,7 +106,7 @@ def _steps_on_even_grid(places: NDArray[Any], zones: NDArray[Any], steps: NDArra
 
 
 @helper(inline=True)
-def _at(zones: NDArray[Any], scan: int, part: float, zone: int) -> float:
+def _at(zones: NDArray[Any], scan: int, part: np.float32, zone: int) -> float:
     before = zones[np.uintp(scan), zone]
     return before + (zones[np.uintp(scan + 1), zone] - before) * part  # type: ignore[no-any-return]
 
