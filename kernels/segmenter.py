@@ -180,11 +180,19 @@ class Segmenter:
         """
         return self._start_describing(scans).strip
 
+    def prepare(self, memory: Table | None = None) -> Table:
+        """Call it before `feed`, so that the first scan need not wait for the setting up.
+
+        Returns its largest piece of memory. The next coil's segmenter can be prepared with that at any time,
+        and be fed once this one is closed.
+        """
+        return self._start_describing(ring=memory).ring
+
     def _check_open(self) -> None:
         if self._closed:
             raise ValueError("this coil has ended: make a new Segmenter for the next")
 
-    def _start_describing(self, kept: int = 0) -> Describer:
+    def _start_describing(self, kept: int = 0, ring: Table | None = None) -> Describer:
         if self.count:
             raise ValueError("feed and close describe a whole coil, and this one began with push: use finish")
         scanner, chosen, places = self.scanner, self.settings, self.scanner.places
@@ -201,6 +209,7 @@ class Segmenter:
             allowances=Allowances(chosen.crop_head_metres, chosen.crop_tail_metres, chosen.unseen_tolerance),
             rolls=self._rolls,
             kept=kept,
+            ring=ring,
             verdict_only=not self._searches,
         )
         as_given = dataclasses.replace(

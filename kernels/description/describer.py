@@ -53,7 +53,8 @@ class Describer:
 
     `clip` is the scanner's range in samples. `unit_mm` is the length on the strip of one unit of `places`, or
     of a pixel if there are none. `strip` gets the readings that enter the figures, of the first `kept` scans.
-    With `verdict_only` there are no repeating marks and no profile along.
+    With `verdict_only` there are no repeating marks and no profile along. `ring` is that of an earlier
+    describer, to be used again if it fits.
     """
 
     def __init__(
@@ -72,6 +73,7 @@ class Describer:
         rolls: Mapping[str, Roll] | None = None,
         kept: int = 0,
         verdict_only: bool = False,
+        ring: Table | None = None,
     ) -> None:
         self.count = 0
         books = np.zeros(1, compiled_step.BOOK)
@@ -93,8 +95,8 @@ class Describer:
         self._ruler = ruler = Ruler(books["track"])
         self._alarms = alarms = Alarms(limits or {}, ruler, self._sight)
         self._spot_limits, self._periodic_limits = alarms.watching("spot"), alarms.watching("periodic")
-        self._segments = segments = Segments(book, ruler, width, horizon, alarms.of_strip > 0, kept)
-        self.strip = segments.strip[:, :width]
+        self._segments = segments = Segments(book, ruler, width, horizon, alarms.of_strip > 0, kept, ring)
+        self.strip, self.ring = segments.strip[:, :width], segments.ring
         self._lengthwise = Lengthwise(ruler, rolls or {}, verdict_only)
         self._judge = Judge(ruler, allowances or Allowances())
         book["log_due"] = self._log_step = PERIODIC_CHECK_SCANS if self._periodic_limits else LOG_SCANS

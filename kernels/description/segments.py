@@ -21,6 +21,7 @@ from coilscan.kernels.description.statistics import (
 )
 from coilscan.kernels.description.track import Place, Ruler
 from coilscan.kernels.description.unseen_steel import SEEN
+from coilscan.kernels.jit.records import Table
 from coilscan.kernels.jit.simd import padded
 
 BEFORE_SPOT_SCANS = 8
@@ -32,14 +33,18 @@ class Segments:
     `graded` says whether the strip has any limit.
     """
 
-    def __init__(self, book: Any, ruler: Ruler, width: int, horizon: int, graded: bool, kept: int) -> None:
+    def __init__(
+        self, book: Any, ruler: Ruler, width: int, horizon: int, graded: bool, kept: int, ring: Table | None
+    ) -> None:
         self.strip = padded(kept, width, np.float32)
         """The readings that have entered the figures, of the first `kept` scans."""
         self.strip[:] = math.nan
-        # Zeroing megabytes would hold up the first scan. But a new page can take milliseconds to get from the
-        # system, which must not happen in mid-coil, so each is touched.
-        self.ring = padded(horizon + 2, width, np.float32, zeroed=False)
-        self.ring.reshape(-1)[:: mmap.PAGESIZE // self.ring.itemsize] = 0
+        if ring is None or ring.shape != (horizon + 2, self.strip.shape[1]):
+            # Zeroing megabytes would hold up the first scan. But a new page can take milliseconds to get from
+            # the system, which must not happen in mid-coil, so each is touched.
+            ring = padded(horizon + 2, width, np.float32, zeroed=False)
+            ring.reshape(-1)[:: mmap.PAGESIZE // ring.itemsize] = 0
+        self.ring = ring
         self.scans = np.zeros(horizon + 2, SCAN)
         self.tallies, self.columns = EMPTY_TALLIES.copy(), padded(4, width, np.float64)
         self.count = 0

@@ -147,12 +147,12 @@ class Node:
                 break
 
     def end_burst(self) -> None:
-        """Send the answers that wait, and then do what must not delay them."""
+        """Do what can wait until the scans are answered. A bundle takes it along, which saves sending."""
+        if more := self._stage.follow_up(now_ns := time.time_ns()):
+            self._send(more, now_ns)
         if self._producer and self._producer.bundling:
             self._producer.send_bundle()
-        self._stage.tick(now_ns := time.time_ns())
-        if more := self._stage.follow_up(now_ns):
-            self._send(more, now_ns)
+        self._stage.tick(time.time_ns())
 
     def _poll(self, now_s: float, congested: bool, *, wait: bool, bundle: bool) -> bool:
         """True if a socket had something, so that more may be waiting there."""

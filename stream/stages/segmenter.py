@@ -179,7 +179,6 @@ class SegmenterStage(Stage):
 
     def _end(self, origin: int, end: CoilEnd, now_ns: int) -> list[Message]:
         run = self._runs.pop(origin)
-        self._supply.give_back(origin, run.segmenter)
         if not end.provisional:
             self._finished[end.passage] = True
         messages = self._skip(run, end.scans, now_ns)

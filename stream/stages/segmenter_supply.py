@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from coilscan.kernels import Segmenter
+from coilscan.kernels.jit.records import Table
 from coilscan.kernels.settings import Settings
 from coilscan.stream.config import build, build_limits, build_rolls
 
@@ -35,18 +36,14 @@ class SegmenterSupply:
         self._verdict_only = verdict_only
         self._wanted: dict[int, Recipe] = {}
         self._spares: dict[int, tuple[bytes, Segmenter]] = {}
-        self._spent: dict[int, Segmenter] = {}
+        self._memory: dict[int, Table] = {}
         self._made_ns = 0
 
     def take(self, origin: int, recipe: Recipe) -> Segmenter:
-        """Raises ValueError if the settings do not fit."""
+        """The origin's last one must be out of use. Raises ValueError if the settings do not fit."""
         self._wanted[origin] = recipe
         spare = self._spares.pop(origin, None)
         return spare[1] if spare and spare[0] == recipe.key else self._make(origin, recipe)
-
-    def give_back(self, origin: int, segmenter: Segmenter) -> None:
-        """Its memory is freed only when the next needs it, or messages would split it up meanwhile."""
-        self._spent[origin] = segmenter
 
     def prepare(self, scanners: int, now_ns: int) -> None:
         """Makes one spare, if one is due. `scanners` is how many have a running coil."""
@@ -57,7 +54,6 @@ class SegmenterSupply:
                 self._spares[origin] = recipe.key, self._make(origin, recipe)
 
     def _make(self, origin: int, recipe: Recipe) -> Segmenter:
-        self._spent.pop(origin, None)
         segmenter = Segmenter(
             recipe.width,
             **recipe.sample_keywords,
@@ -66,5 +62,5 @@ class SegmenterSupply:
             verdict_only=self._verdict_only,
             **vars(build(Settings, recipe.settings)),
         )
-        segmenter.keep_strip(0)  # sets up the describing now, so the first scan does not wait for it
+        self._memory[origin] = segmenter.prepare(self._memory.get(origin))
         return segmenter

@@ -16,7 +16,7 @@ class Stage:
         """Called after each burst of messages, and at every beat."""
 
     def follow_up(self, now_ns: int) -> Sequence[Message]:
-        """Called once a burst's answers have been sent, for what must not delay them."""
+        """Called after each burst of messages, for what must not delay the answer to any one."""
         return ()
 
     def beat(self, now_ns: int) -> Sequence[Message]:

@@ -71,3 +71,17 @@ def test_a_spare_serves_only_a_coil_like_the_last_and_changes_no_result(
 def test_a_few_scanners_get_no_spares(made):
     stage_after_a_coil(MANY_SCANNERS)
     assert len(made) == MANY_SCANNERS
+
+
+def test_coils_that_follow_each_other_share_memory_and_nothing_else():
+    def events(segmenter, *parts):
+        return [event for part in parts for event in segmenter.feed(part)] + segmenter.close()
+
+    later, width = IMAGE[::-1] + 20, IMAGE.shape[1]
+    running, spare = Segmenter(width), Segmenter(width)
+    memory = running.prepare()
+    head = running.feed(IMAGE[:200])
+    assert spare.prepare(memory) is memory
+    assert head + events(running, IMAGE[200:]) == events(Segmenter(width), IMAGE)
+    assert events(spare, later) == events(Segmenter(width), later)
+    assert Segmenter(width + 16).prepare(memory) is not memory
