@@ -77,7 +77,8 @@ def _accumulate(
     sums: Table, column: int, after: Any, before: Any, squares: Any, sizes: Any
 ) -> tuple[Any, Any]:
     gradient = after * load(sums, _AFTER_SHARE, column) - before * load(sums, _BEFORE_SHARE, column)
-    return add_squares(squares, gradient), add_squares(add_squares(sizes, after), before)
+    size = add_squares(add_squares(no_squares(sums), after), before)  # apart, so the next lanes need not wait
+    return add_squares(squares, gradient), sizes + size
 
 
 @helper(inline=True)
@@ -285,9 +286,9 @@ def _slide_gapped(book: Table, ring: Table, present: Table, sums: Table, slot: i
             )
     squares = sizes = no_squares(sums)
     for column in range(0, ring.shape[1], LANES):
-        gained = _sample(ring, slot, column, sums) - _sample(ring, centre, column, sums)
+        gained = subtract(_sample(ring, slot, column, sums), _sample(ring, centre, column, sums))
         after = load(sums, _AFTER, column) + gained
-        gained = _sample(ring, entering, column, sums) - _sample(ring, leaving, column, sums)
+        gained = subtract(_sample(ring, entering, column, sums), _sample(ring, leaving, column, sums))
         before = load(sums, _BEFORE, column) + gained
         squares, sizes = _accumulate(sums, column, after, before, squares, sizes)
         store(sums, _AFTER, column, after)
