@@ -159,6 +159,16 @@ def _find_rise(side: Any, work: Table, end: int, near: int, middle: int, view: i
 
 
 @helper
+def _count_within(work: Table, start: int, stop: int, side: Any, low: float, high: float) -> int:
+    """How many pixels lie between two levels, where 0 is a side's floor and 1 its strip."""
+    found = 0
+    for column in range(start, stop, LANES):
+        above = (load(work, SMOOTH, column) - side.floor) / side.contrast
+        found += count((lane_numbers() < stop - column) & (above >= low) & (above <= high))
+    return found
+
+
+@helper
 def survey(sides: Any, work: Table, start: int, stop: int, roughness: float) -> None:
     """Set both sides from the pixels `start` to `stop`. A side with no floor is at the view's end."""
     left, right, view = sides[0], sides[1], stop - start
@@ -182,14 +192,11 @@ def survey(sides: Any, work: Table, start: int, stop: int, roughness: float) -> 
             sides[index].place, sides[index].reach, sides[index].contrast = stop if index else start, 0.0, 0.0
     if left.found or right.found:
         clearer = left if left.contrast > right.contrast else right
-        cold = warm = 0
-        for pixel in range(start, stop):
-            side = clearer if left.place <= pixel < right.place else left if pixel < left.place else right
-            above = (work[SMOOTH, pixel] - side.floor) / side.contrast  # 0 is floor, and 1 is strip
-            if left.place <= pixel < right.place:
-                cold += above < 0.45 or above > 3.0
-            else:
-                warm += above > 0.6
+        first = min(max(math.ceil(left.place), start), stop)
+        after = min(max(math.ceil(right.place), first), stop)
+        cold = after - first - _count_within(work, first, after, clearer, 0.45, 3.0)
+        warm = _count_within(work, start, first, left, 0.6, math.inf)
+        warm += _count_within(work, after, stop, right, 0.6, math.inf)
         outside = view - right.place + left.place
         if cold > HOLES_SHARE * (right.place - left.place) or warm > HOLES_SHARE * outside + clearer.reach:
             left.found = right.found = False
