@@ -16,7 +16,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from llvmlite import binding, ir
-from numba.core import compiler, typed_passes, untyped_passes
+from numba.core import compiler, postproc, typed_passes, types, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
 
@@ -101,26 +101,34 @@ class _HelperLibrary(_Library):
 
 
 _signatures: dict[Any, Any] = {}
+_type_call, _trace_lives = types.BaseFunction.get_call_type, postproc.PostProcessor.run
+
+
+def _type_call_once(function: Any, typing: Any, given: Any, named: Any) -> Any:
+    """numba would try every form of `+` afresh for each `+`, in each round of inference and in lowering."""
+    if named:
+        return _type_call(function, typing, given, named)
+    key = function, *given
+    if key not in _signatures:
+        _signatures[key] = _type_call(function, typing, given, named)
+    return _signatures[key]
+
+
+def _trace_lives_if_needed(processor: Any, emit_dels: bool = False, extend_lifetimes: bool = False) -> None:
+    """numba would work out where each variable lives four times over. Ours need that only to free memory."""
+    if emit_dels or not processor.func_ir.func_id.modname.startswith("coilscan."):
+        _trace_lives(processor, emit_dels, extend_lifetimes)
 
 
 @contextlib.contextmanager
-def _remembering_calls(typing: Any) -> Iterator[None]:
-    """numba would try every form of `+` afresh for each `+`, in each round of its inference."""
-    resolve = typing.resolve_function_type
-
-    def remembering(function: Any, given: Any, named: Any) -> Any:
-        if named:
-            return resolve(function, given, named)
-        key = function, *given
-        if _signatures.get(key) is None:
-            _signatures[key] = resolve(function, given, named)
-        return _signatures[key]
-
-    typing.resolve_function_type = remembering
+def _replaced(owner: type, name: str, method: Any) -> Iterator[None]:
+    """numba's lock keeps other threads out of its compiler meanwhile."""
+    before = getattr(owner, name)
+    setattr(owner, name, method)
     try:
         yield
     finally:
-        del typing.resolve_function_type
+        setattr(owner, name, before)
 
 
 @functools.cache
@@ -145,8 +153,8 @@ class Pipeline(compiler.CompilerBase):  # type: ignore[misc]
             if gc.isenabled():
                 gc.disable()  # the compiler makes millions of objects, and keeps most
                 stack.callback(_resume_collecting)
-            if "resolve_function_type" not in vars(self.state.typingctx):
-                stack.enter_context(_remembering_calls(self.state.typingctx))
+            stack.enter_context(_replaced(types.BaseFunction, "get_call_type", _type_call_once))
+            stack.enter_context(_replaced(postproc.PostProcessor, "run", _trace_lives_if_needed))
             return super().compile_extra(function)
 
     def define_pipelines(self) -> list[Any]:
