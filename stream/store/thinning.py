@@ -20,7 +20,10 @@ def keep_extremes(values: Map, factor: int, axis: int = 0) -> Map:
         return values
     values = np.moveaxis(values, axis, 0)
     if short := -len(values) % (2 * factor):
-        values = np.concatenate([values, np.repeat(values[-1:], short, axis=0)])
+        whole = len(values) + short - 2 * factor  # only the rest is copied
+        parts = values[:whole], np.concatenate([values[whole:], np.repeat(values[-1:], short, axis=0)])
+        cells = np.concatenate([keep_extremes(part, factor) for part in parts if len(part)])
+        return np.moveaxis(cells, 0, axis)
     pairs = values.reshape(-1, 2, factor, *values.shape[1:])
     lows, highs = np.fmin.reduce(pairs, axis=2), np.fmax.reduce(pairs, axis=2)
     low, high = np.fmin(lows[:, 0], lows[:, 1]), np.fmax(highs[:, 0], highs[:, 1])
