@@ -3,6 +3,7 @@
 import os
 import pty
 import select
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from coilscan.stream.bench.rows import Row
 from coilscan.stream.errors import RunError
 
 TARGET_RATIO = 0.5
+TURNS = 3
 _PROGRAM = """
 import numpy as np
 from coilscan.kernels import segment
@@ -24,12 +26,13 @@ segment(np.random.default_rng(0).normal(150, 1, (10_000, 130)).astype(np.float32
 def measure(before: Path | None) -> Iterator[Row]:
     """`before` is the Python of the installation that the target is set against."""
     what = "first segment with an empty cache, s"
-    with tempfile.TemporaryDirectory(prefix="coilscan-") as cache:
-        first_s, shown = _run(Path(sys.executable), cache)
-        second_s, _ = _run(Path(sys.executable), cache)
-    if before:
-        with tempfile.TemporaryDirectory(prefix="coilscan-") as cache:
-            before_s, _ = _run(before, cache)
+    ours, theirs = [], []
+    for _ in range(TURNS if before else 1):
+        ours.append(_first_two(Path(sys.executable)))
+        theirs += [_first_two(before)[0]] if before else []
+    first_s, shown, second_s = map(statistics.median, zip(*ours, strict=True))
+    if theirs:
+        before_s = statistics.median(theirs)
         ratio = first_s / before_s
         yield Row(
             what, first_s, before_s, ratio, f"≤ {TARGET_RATIO}×", ratio <= TARGET_RATIO, "times as long"
@@ -38,6 +41,12 @@ def measure(before: Path | None) -> Iterator[Row]:
         yield Row(what, first_s, note="--before PYTHON compares it with another installation")
     yield Row("bytes of progress shown on a terminal meanwhile", shown, target="> 0", met=shown > 0)
     yield Row("the next program's first segment, s", second_s, note="with Python's start and the imports")
+
+
+def _first_two(python: Path) -> tuple[float, int, float]:
+    """With a new cache: the first program's seconds and bytes of progress, and the second's seconds."""
+    with tempfile.TemporaryDirectory(prefix="coilscan-") as cache:
+        return *_run(python, cache), _run(python, cache)[0]
 
 
 def _run(python: Path, cache: str) -> tuple[float, int]:
