@@ -1,6 +1,7 @@
 """Running a whole line: the supervisor, and the last consumer, which shows the events."""
 
 import contextlib
+import gc
 import dataclasses
 import logging
 import math
@@ -136,6 +137,7 @@ def run_line(
         on_stop_signal(lambda: _stop(node, supervisor, watch))
         supervisor.start()
         give_way()  # only now, or the nodes would inherit it
+        gc.freeze()  # a full collection of all that was imported would take a core from the scans
         display.deliver(supervisor.news())
         if live:
             watch.announce()
