@@ -11,7 +11,17 @@ import numpy as np
 
 from coilscan.kernels.jit.compile import helper
 from coilscan.kernels.jit.records import record
-from coilscan.kernels.jit.simd import LANES, add_product, cast, first_lane, load, store
+from coilscan.kernels.jit.simd import (
+    LANES,
+    add_product,
+    cast,
+    first_lane,
+    lane_numbers,
+    load,
+    rearranging,
+    store,
+    where,
+)
 
 MOST_SAMPLES, MOST_ORDER = 256, 2 * LANES - 1
 CHANCE_POWER = 1.5
@@ -20,17 +30,19 @@ PRIOR_SAMPLES = 8.0
 """White noise of variance 1 is assumed with the weight of so many samples."""
 
 AUTOREGRESSION = record(
-    tables={"samples": (1, MOST_SAMPLES + 2 * LANES), "forward": (1, 4 * LANES)},
+    tables={"samples": (1, MOST_SAMPLES + 2 * LANES)},
     parts=dict.fromkeys(("reflections", "terms"), (np.float64, (MOST_ORDER + 1,))),
     whole="order",
 )
 """The caller fills `samples`. The `terms` after `order` are not used."""
 
+_following = rearranging(range(1, LANES + 1))
+
 
 @helper
 def _reflections(model: Any, count: int, order: int, added: float) -> float:
     """Fill `reflections`, with `added` on the sum of the squares. Returns that sum."""
-    samples, forward = model.samples, model.forward
+    samples = model.samples
     low = high = cast(0.0, samples)
     store(samples, 0, count, low)
     store(samples, 0, count + LANES, high)
@@ -38,18 +50,13 @@ def _reflections(model: Any, count: int, order: int, added: float) -> float:
         sample = samples[0, np.uintp(index)]
         low = add_product(low, load(samples, 0, index), sample)
         high = add_product(high, load(samples, 0, index + LANES), sample)
-    store(forward, 0, 0, low)
-    store(forward, 0, LANES, high)
-    for column in range(2 * LANES, 4 * LANES, LANES):
-        store(forward, 0, column, cast(0.0, forward))
-    forward[0, 0] += added
-    squares, low = forward[0, 0], load(forward, 0, 0)
+    low = where(lane_numbers() == 0, cast(np.float64(first_lane(low)) + added, samples), low)
+    squares, near, far = first_lane(low), low, high
     for step in range(1, order + 1):
-        near, far = load(forward, 0, step), load(forward, 0, step + LANES)
+        near, far = _following(near, far), _following(far, cast(0.0, samples))
         reflection = np.float32(min(max(-first_lane(near) / first_lane(low), -0.999), 0.999))
-        store(forward, 0, step, add_product(near, low, reflection))
-        store(forward, 0, step + LANES, add_product(far, high, reflection))
-        low, high = add_product(low, near, reflection), add_product(high, far, reflection)
+        near, low = add_product(near, low, reflection), add_product(low, near, reflection)
+        far, high = add_product(far, high, reflection), add_product(high, far, reflection)
         model.reflections[step] = reflection
     return squares
 
