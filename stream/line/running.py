@@ -1,8 +1,8 @@
 """Running a whole line: the supervisor, and the last consumer, which shows the events."""
 
 import contextlib
-import gc
 import dataclasses
+import gc
 import logging
 import math
 import os
