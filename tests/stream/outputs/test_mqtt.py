@@ -185,8 +185,8 @@ def test_the_brokers_limits_are_kept_and_every_event_arrives(limits, tmp_path):
         ScorerLog() as log,
         log.outputs("--mqtt", broker.url) as node,
     ):
-        log.set_source(coil="x" * 1500)
-        subscriber.status(lambda status: status["state"] == "online")
+        log.set_source(coil="x" * 1500)  # the outputs hear of it at the scorer's next beat
+        subscriber.status(lambda status: "left_out" in status or "x" * 1500 in str(status))
         log.start("A")
         for number in range(15):
             log.tell("alarm", name=f"limit {number}")
