@@ -159,12 +159,12 @@ def _find_rise(side: Any, work: Table, end: int, near: int, middle: int, view: i
 
 
 @helper
-def _count_within(work: Table, start: int, stop: int, side: Any, low: float, high: float) -> int:
-    """How many pixels lie between two levels, where 0 is a side's floor and 1 its strip."""
+def _count_beyond(work: Table, start: int, stop: int, side: Any, low: float, high: float) -> int:
+    """How many pixels lie under `low` or over `high`, where 0 is a side's floor and 1 its strip."""
     found = 0
     for column in range(start, stop, LANES):
         above = (load(work, SMOOTH, column) - side.floor) / side.contrast
-        found += count((lane_numbers() < stop - column) & (above >= low) & (above <= high))
+        found += count((lane_numbers() < stop - column) & ((above < low) | (above > high)))
     return found
 
 
@@ -194,9 +194,9 @@ def survey(sides: Any, work: Table, start: int, stop: int, roughness: float) -> 
         clearer = left if left.contrast > right.contrast else right
         first = min(max(math.ceil(left.place), start), stop)
         after = min(max(math.ceil(right.place), first), stop)
-        cold = after - first - _count_within(work, first, after, clearer, 0.45, 3.0)
-        warm = _count_within(work, start, first, left, 0.6, math.inf)
-        warm += _count_within(work, after, stop, right, 0.6, math.inf)
+        cold = _count_beyond(work, first, after, clearer, 0.45, 3.0)
+        warm = _count_beyond(work, start, first, left, -math.inf, 0.6)
+        warm += _count_beyond(work, after, stop, right, -math.inf, 0.6)
         outside = view - right.place + left.place
         if cold > HOLES_SHARE * (right.place - left.place) or warm > HOLES_SHARE * outside + clearer.reach:
             left.found = right.found = False

@@ -386,3 +386,13 @@ def test_a_dead_pixel_among_resting_ones_stays_bridged(dead, noise):
         image[:, dead] = 0
         events = run(image)[0]
         assert [edge.position for edge in of_kind(events, "edge")] == [700] and not of_kind(events, "spot")
+
+
+@pytest.mark.parametrize(("patch", "borders"), [(90, (70, 170)), (91, (0, 200))])
+def test_a_warm_patch_is_floor_up_to_and_including_three_fifths_of_the_contrast(patch, borders):
+    """Readings in whole degrees meet the bound exactly."""
+    scan = np.full(200, 30, np.float32)
+    scan[2:30], scan[70:170] = patch, 130
+    segmenter = Segmenter(200)
+    segmenter.push(np.tile(scan, (3, 1)))
+    assert segmenter.borders == borders
