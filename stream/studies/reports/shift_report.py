@@ -268,7 +268,7 @@ def _close_up(database: CoilDatabase, row: Row, config: Config | None) -> dict[s
 def _draw_map(figure: Figure, axes: Any, result: Analysis, coil: Row) -> None:
     celsius = result.strip
     count, factor = len(celsius), factor_for(len(celsius), _MAP_ROWS)
-    image, (low, high) = keep_extremes(celsius, factor), colour_range(celsius[::factor])
+    image, (low, high) = keep_extremes(celsius, factor), colour_range(celsius)
     colours = colormaps["inferno"].with_extremes(bad="#e4e8ed")
     extent = (0, len(image) * factor, celsius.shape[1], 0)
     figure.colorbar(
