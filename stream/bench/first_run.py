@@ -28,8 +28,11 @@ def measure(before: Path | None) -> Iterator[Row]:
     what = "first segment with an empty cache, s"
     ours, theirs = [], []
     for _ in range(TURNS if before else 1):
-        ours.append(_first_two(Path(sys.executable)))
-        theirs += [_first_two(before)[0]] if before else []
+        with tempfile.TemporaryDirectory(prefix="coilscan-") as cache:
+            ours.append((*_run(Path(sys.executable), cache), _run(Path(sys.executable), cache)[0]))
+        if before:
+            with tempfile.TemporaryDirectory(prefix="coilscan-") as cache:
+                theirs.append(_run(before, cache)[0])
     first_s, shown, second_s = map(statistics.median, zip(*ours, strict=True))
     if theirs:
         before_s = statistics.median(theirs)
@@ -41,12 +44,6 @@ def measure(before: Path | None) -> Iterator[Row]:
         yield Row(what, first_s, note="--before PYTHON compares it with another installation")
     yield Row("bytes of progress shown on a terminal meanwhile", shown, target="> 0", met=shown > 0)
     yield Row("the next program's first segment, s", second_s, note="with Python's start and the imports")
-
-
-def _first_two(python: Path) -> tuple[float, int, float]:
-    """With a new cache: the first program's seconds and bytes of progress, and the second's seconds."""
-    with tempfile.TemporaryDirectory(prefix="coilscan-") as cache:
-        return *_run(python, cache), _run(python, cache)[0]
 
 
 def _run(python: Path, cache: str) -> tuple[float, int]:
