@@ -147,7 +147,7 @@ class Node:
                 break
 
     def end_burst(self) -> None:
-        """Do what can wait until the scans are answered. A bundle takes it along, which saves sending."""
+        """Let the stage follow up. A bundle waits for that and takes it along, which saves a send."""
         if more := self._stage.follow_up(now_ns := time.time_ns()):
             self._send(more, now_ns)
         if self._producer and self._producer.bundling:

@@ -16,7 +16,7 @@ class Stage:
         """Called after each burst of messages, and at every beat."""
 
     def follow_up(self, now_ns: int) -> Sequence[Message]:
-        """Called after each burst of messages, for what must not delay the answer to any one."""
+        """Called after each burst of messages. Single answers have been sent by then; a bundle has not."""
         return ()
 
     def beat(self, now_ns: int) -> Sequence[Message]:
