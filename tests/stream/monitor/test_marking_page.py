@@ -54,6 +54,9 @@ def give_name(page, expert):
 
 def begin_marking(page, expert, coil):
     give_name(page, expert)
+    # The list is drawn anew as each file is read, and a click during that is lost.
+    expect(page.get_by_role("link", name=coil, exact=True).first).to_be_visible()
+    expect(page.get_by_text("not read yet…")).to_have_count(0)
     follow(page, coil)
     expect(page.locator(".readout")).to_contain_text("Showing")
 
