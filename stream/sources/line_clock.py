@@ -17,7 +17,10 @@ _PERIODS_KEPT = 5
 
 
 class LineClock:
-    def __init__(self, rate_hz: float) -> None:
+    """`asked_ns` is when the scanner was told to start. No line is older, however many come at once."""
+
+    def __init__(self, rate_hz: float, asked_ns: int) -> None:
+        self._asked_ns = asked_ns
         self._nominal_ns = self._period_ns = 1e9 / rate_hz
         self._periods_ns = collections.deque([self._nominal_ns] * 3, maxlen=_PERIODS_KEPT)
         self._lines = 0
@@ -30,7 +33,8 @@ class LineClock:
     def times_ns(self, count: int, arrival_ns: int) -> list[int]:
         """For the next `count` lines, lost ones included, the last of which arrived at `arrival_ns`."""
         if self._last_ns is None or arrival_ns < self._last_ns:  # the first lines, or the clock was set back
-            self._last_ns = arrival_ns - round(count * self._period_ns)
+            earliest_ns = self._asked_ns if self._asked_ns <= arrival_ns else 0
+            self._last_ns = max(arrival_ns - round(count * self._period_ns), earliest_ns)
             self._window_end_ns, self._promptest_before, self._promptest = None, None, (math.inf, 0, 0)
         first_ns = self._last_ns
         span_ns = min(round(count * self._period_ns * _DRIFT), arrival_ns - first_ns)

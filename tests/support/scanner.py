@@ -63,14 +63,17 @@ def coils_in(messages):
     return coils
 
 
-def converse(device, seconds=3.0, piece_bytes=1 << 30, cutting=None, emissivity=None, **options):
-    """The coils, the session and every alarm that it had, after `seconds` on a clock of our own."""
+def converse(device, seconds=3.0, piece_bytes=1 << 30, cutting=None, emissivity=None, polls=1, **options):
+    """The coils, the session and every alarm that it had, after `seconds` on a clock of our own.
+
+    With more `polls`, a device that runs flat out gives more lines in one read.
+    """
     session = Session(Mp150Options(**options), cutting or Cutting(gap_scans=16), emissivity)
     messages, alarms, waiting = [], {}, b""
     device.connect(0.0)
     for tick in range(round(seconds * 50)):
         now_s, wall_ns = tick / 50, 10**18 + tick * 20_000_000
-        data, waiting = waiting + device.poll(now_s), b""
+        data, waiting = waiting + b"".join(device.poll(now_s) for _ in range(polls)), b""
         try:
             for at in range(0, len(data) or 1, piece_bytes):
                 if request := session.receive(data[at : at + piece_bytes], now_s, wall_ns):

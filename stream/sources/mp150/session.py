@@ -36,6 +36,7 @@ class Session:
         self._cutter: Cutter | None = None
         self._now_s = self._started_s = self._line_s = self._heard_s = 0.0
         self._damaged_s = -_DAMAGE_HOLD_S
+        self._asked_ns = 0
 
     @property
     def alarms(self) -> dict[str, str]:
@@ -49,6 +50,7 @@ class Session:
         if self._stream is None:
             request = self._startup.receive(data, now_s)
             if self._startup.format is None:
+                self._asked_ns = wall_ns if request else self._asked_ns
                 return request
             self._start(self._startup.format)
             data = self._startup.received
@@ -81,7 +83,7 @@ class Session:
             *(format.pixels, format.rate_hz, format.low_c, format.high_c, format.device["emissivity"]),
             "" if self._emissivity else " as it was left: set `emissivity` to be sure of it",
         )
-        self._stream = LineReader(format), LineClock(format.rate_hz)
+        self._stream = LineReader(format), LineClock(format.rate_hz, self._asked_ns)
         self._faults = self._faults | self._startup.cleared
         self._started_s = self._line_s = self._now_s
         # What is known of the floor outlasts a reconnection.

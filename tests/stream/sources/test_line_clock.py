@@ -11,7 +11,7 @@ EPOCH_NS = 1_800_000_000 * 10**9
 
 def stamped(arrivals_ms, rate_hz=100):
     """Lines that arrive at the same moment arrive together."""
-    clock = LineClock(rate_hz)
+    clock = LineClock(rate_hz, EPOCH_NS - 20 * MS)
     moments, counts = np.unique(arrivals_ms, return_counts=True)
     times = [
         clock.times_ns(int(count), EPOCH_NS + round(at * MS))
@@ -48,14 +48,14 @@ def test_after_a_pause_that_is_never_made_up_the_times_catch_up():
 
 
 def test_a_clock_that_is_set_back_is_followed():
-    clock = LineClock(100)
+    clock = LineClock(100, EPOCH_NS)
     clock.times_ns(1, EPOCH_NS)
     assert clock.times_ns(2, EPOCH_NS - 1000 * MS) == [EPOCH_NS - 1010 * MS, EPOCH_NS - 1000 * MS]
 
 
 @given(st.lists(st.tuples(st.integers(1, 300), st.integers(0, 3000 * MS)), max_size=30))
-def test_times_never_fall_and_never_lie_after_the_arrival(bursts):
-    clock, arrival_ns, last_ns = LineClock(100), EPOCH_NS, 0
+def test_times_never_fall_and_lie_between_the_start_and_the_arrival(bursts):
+    clock, arrival_ns, last_ns = LineClock(100, EPOCH_NS), EPOCH_NS, EPOCH_NS
     for count, wait_ns in bursts:
         arrival_ns += wait_ns
         times = clock.times_ns(count, arrival_ns)

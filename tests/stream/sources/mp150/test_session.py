@@ -9,6 +9,7 @@ from coilscan.simulators.mp150 import Fault, Mp150
 from coilscan.stream.errors import InputError
 from coilscan.stream.sources.mp150.faults import ScannerFault, error_alarms
 from coilscan.stream.sources.mp150.options import Mp150Options, host_and_port
+from coilscan.stream.sources.mp150.session import STALL_S
 from coilscan.stream.sources.mp150.startup import Startup, frame
 from coilscan.stream.sources.options import Cutting
 from support.scanner import converse, view
@@ -156,6 +157,14 @@ def test_a_fault_in_mid_coil_ends_it_as_incomplete_is_named_and_passes():
     assert "scanner: too hot" in alarms
     assert session.alarms == {}
     assert not {"PS", "FD"} & set(device.commands)
+
+
+@pytest.mark.parametrize("polls", [1, 10])
+def test_lines_after_a_break_are_later_than_those_before_however_many_come_at_once(polls):
+    device = scanner(Fault(80, "error", seconds=0.1, bits=1 << 30), coils=[COIL] * 6)
+    (before, after, *_), _, _ = converse(device, 6, polls=polls)
+    assert before.end.provisional and after.start.headless
+    assert after.start.time_ns - before.times_ns[-1] > STALL_S * 1e9
 
 
 @pytest.mark.parametrize("seconds", [0, 2])
