@@ -54,9 +54,6 @@ def give_name(page, expert):
 
 def begin_marking(page, expert, coil):
     give_name(page, expert)
-    # The list is drawn anew as each file is read, and a click during that is lost.
-    expect(page.get_by_role("link", name=coil, exact=True).first).to_be_visible()
-    expect(page.get_by_text("not read yet…")).to_have_count(0)
     follow(page, coil)
     expect(page.locator(".readout")).to_contain_text("Showing")
 
@@ -103,6 +100,25 @@ def test_three_experts_mark_a_recording_and_its_replay_scores_against_them(page,
     assert 0.1 < expected < 0.9
     with Running("replay", path, "--speed", "max", "--no-monitor") as line:
         assert line.wait_for("score", final=True)["ssr"] == pytest.approx(expected)
+
+
+def test_a_click_is_not_lost_when_the_list_changes_under_it(page):
+    def press_while_it_changes():
+        page.get_by_role("link", name="first", exact=True).hover()
+        page.mouse.down()
+        page.get_by_label("Coil id").fill("first")
+        expect(page.locator(".count")).to_have_text("1 coil")
+
+    give_name(page, "Expert A")
+    press_while_it_changes()
+    page.mouse.up()
+    expect(page).to_have_title("first · coilscan")
+
+    follow(page, "Mark edges")
+    press_while_it_changes()
+    page.mouse.move(0, 0)
+    page.mouse.up()
+    expect(page.locator(".list tbody tr")).to_have_count(1)
 
 
 def test_an_expert_drags_nudges_undoes_and_outlasts_the_server(browser, tmp_path):

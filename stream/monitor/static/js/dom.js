@@ -1,5 +1,7 @@
 // Building the page. Strings only ever become text nodes, so a coil's id or an expert's name is never markup.
 
+const PRESSED_RETRY_MS = 50;
+
 /** h("p.dim", {title: "…"}, "text", child). The properties may be left out. */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
@@ -45,12 +47,19 @@ export function table(columns, rows, onPick) {
   );
 }
 
-/** A function that redraws `element` only when its data differ: a redraw ends a click, a scroll or a selection. */
+/** A function that redraws `element` only when its data differ: a redraw ends a scroll or a selection.
+ *  It would end a click too, so it waits while a link, a button or a row is pressed. */
 export function whenChanged(element, draw) {
-  let shown;
-  return (...data) => {
+  let shown, retry;
+  return function show(...data) {
+    clearTimeout(retry);
     const text = JSON.stringify(data);
-    if (text !== shown) fill(element, draw(...data));
+    if (text === shown) return;
+    if (element.querySelector(":is(a, button, .pick):active")) {
+      retry = setTimeout(show, PRESSED_RETRY_MS, ...data);
+      return;
+    }
+    fill(element, draw(...data));
     shown = text;
   };
 }
