@@ -40,7 +40,8 @@ def find_waves(places: NDArray[Any], zones: NDArray[Any]) -> list[Repeat]:
     sudden = SUDDEN_MEDIANS * _medians(abs(steps[:, :: max(size // 256, 1) | 1]))
     smooth = steps.clip(-sudden, sudden)
     spectra: NDArray[Any] = np.empty((len(steps) + 1, size // 2 + 1), np.complex64)
-    rfft(smooth * _window(size), out=spectra[:-1]).mean(0, out=spectra[-1])
+    # Without a norm, numpy works in float64 and takes five times as long. Only ratios of powers are used.
+    rfft(smooth * _window(size), norm="ortho", out=spectra[:-1]).mean(0, out=spectra[-1])
     peaks = _peaks(spectra, size)
     found = []
     while peaks:
