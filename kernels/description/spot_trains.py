@@ -71,6 +71,8 @@ def merge_repeats(repeats: list[Repeat]) -> list[Repeat]:
                     merged[index] = merged[index]._replace(
                         across=wider, amplitude=max(old.amplitude, new.amplitude)
                     )
+                elif same and new.amplitude > old.amplitude:  # a limit must see the deeper one
+                    merged[index] = new
                 break
         else:
             merged.append(new)

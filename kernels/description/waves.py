@@ -1,9 +1,8 @@
 """Finds waves along the strip, as peaks in the spectra of its zones.
 
 The scans are first put on an even grid of length, so that a wave keeps one frequency while the speed changes.
-Edges, drops and spots are sudden, so cutting off the largest differences takes most of them out. A peak
-counts if it stands far above the spectrum around it. A row of evenly spaced peaks is one sharp mark, too
-faint to give spots.
+Edges, drops and spots are sudden, so cutting off the largest differences takes most of them out. A sharp
+mark that is too faint to give spots is found here too.
 """
 
 import functools
@@ -14,18 +13,17 @@ import numpy as np
 from numpy.fft import rfft
 from numpy.typing import NDArray
 
+from coilscan.kernels.description.spectra import find_peaks, next_family
 from coilscan.kernels.description.spot_trains import Repeat
 from coilscan.kernels.jit.compile import helper, step
 
 LEAST_SCANS = 256
-LEAST_CYCLES = 8
-LEAST_PERIOD_SCANS = 3
 LEAST_AMPLITUDE_CELSIUS = 0.2
-PEAK_OVER_MEDIAN = 60.0
-"""In power. White noise next to never reaches this."""
 SUDDEN_MEDIANS = 6.0
-PEAKS_KEPT = 24
-_NEAR_BINS = 24
+UNCUT_SHARE = 0.25
+"""Cutting off a sharp mark's steps can make a wave. A real one has at least this share with no cutting."""
+GHOST_SCANS = 2.0
+"""The even grid gives a wave false side peaks, of under (this / its period in scans)² of its height."""
 _WILD_CELSIUS = 1e6
 
 
@@ -42,13 +40,16 @@ def find_waves(places: NDArray[Any], zones: NDArray[Any]) -> list[Repeat]:
     spectra: NDArray[Any] = np.empty((len(steps) + 1, size // 2 + 1), np.complex64)
     # Without a norm, numpy works in float64 and takes five times as long. Only ratios of powers are used.
     rfft(smooth * _window(size), norm="ortho", out=spectra[:-1]).mean(0, out=spectra[-1])
-    peaks = _peaks(spectra, size)
-    found = []
+    peaks, found = find_peaks(spectra, size), []
     while peaks:
-        cycles, harmonics = _fundamental(peaks)
-        peaks = [each for each in peaks if each not in harmonics]
-        sharp = len(harmonics) >= 3
-        amplitudes = _folded(steps, cycles) if sharp else _sine_amplitudes(smooth, cycles)
+        cycles, harmonics, sharp = next_family(peaks)
+        highest = max(map(peaks.pop, harmonics))
+        (amplitudes, sine), (uncut, _) = _fit_sine(smooth, cycles), _fit_sine(steps, cycles)
+        if not sharp and uncut.max() < UNCUT_SHARE * amplitudes.max():
+            continue
+        if len(harmonics) >= 3:
+            turn = _folded(steps, cycles)
+            amplitudes = abs(turn - np.median(turn, 1)[:, None]).max(1) if sharp else np.ptp(turn, 1) / 2
         if amplitudes.max() >= LEAST_AMPLITUDE_CELSIUS:
             strong = np.flatnonzero(amplitudes >= amplitudes.max() / 2)
             across = int(strong[0]) / len(steps), (int(strong[-1]) + 1) / len(steps)
@@ -57,8 +58,10 @@ def find_waves(places: NDArray[Any], zones: NDArray[Any]) -> list[Repeat]:
             found.append(
                 Repeat(kind, length / cycles, float(amplitudes.max()), across, *extent, round(cycles))
             )
-            if sharp:  # a mark that is shorter than a scan scatters weak peaks all over
-                return found
+            # A mark that is shorter than a scan scatters weaker peaks all over.
+            ghosts = highest * (1.0 if sharp else (GHOST_SCANS * cycles / size) ** 2)
+            peaks = {each: height for each, height in peaks.items() if height > ghosts}
+            steps -= sine
     return found
 
 
@@ -74,10 +77,9 @@ def _window(size: int) -> NDArray[np.float32]:
 
 
 def _medians(rows: NDArray[Any]) -> NDArray[Any]:
-    """Each row's median, as a column. `np.median` takes several times as long over short rows."""
-    rising, middle = np.sort(rows), rows.shape[1] // 2
-    medians: NDArray[Any] = (rising[:, middle, None] + rising[:, ~middle, None]) / 2
-    return medians
+    """Each row's median without its zeros, as a column. In coarse readings, most steps of a wave are zero."""
+    middles = rows.shape[1] - 1 - np.count_nonzero(rows, axis=1, keepdims=True) // 2
+    return np.take_along_axis(np.sort(rows), middles, 1)
 
 
 def _bridged(places: NDArray[Any], zones: NDArray[Any]) -> NDArray[np.float32]:
@@ -112,61 +114,21 @@ def _at(zones: NDArray[Any], scan: int, part: np.float32, zone: int) -> float:
     return before + (zones[np.uintp(scan + 1), zone] - before) * part  # type: ignore[no-any-return]
 
 
-def _peaks(spectra: NDArray[Any], size: int) -> list[float]:
-    """The frequencies that stand out in any spectrum, in cycles over the whole length, strongest first."""
-    power = spectra.real**2 + spectra.imag**2
-    # Any peak is far above the mean of its wider band. Only those few are tested against their neighbours.
-    bands = power[:, : power.shape[1] // 64 * 64].reshape(len(power), -1, 64)
-    rows, band = np.nonzero(bands.max(2) > 10 * bands.mean(2))
-    candidates = {*zip(rows.tolist(), (band * 64 + bands[rows, band].argmax(1)).tolist(), strict=True)}
-    # The first band is too uneven for that, so its highest peak is always tested.
-    candidates |= set(enumerate((LEAST_CYCLES + power[:, LEAST_CYCLES:64].argmax(1)).tolist()))
-    heights: dict[float, float] = {}
-    for row, at in sorted(candidates, key=lambda each: (-power[each], each)):
-        if not LEAST_CYCLES <= at <= size / LEAST_PERIOD_SCANS or any(abs(at - old) < 3 for old in heights):
-            continue
-        spectrum = power[row]
-        sides = spectrum[max(at - _NEAR_BINS, 1) : at - 2], spectrum[at + 3 : at + _NEAR_BINS + 1]
-        if spectrum[at] > PEAK_OVER_MEDIAN * max(np.sort(side)[len(side) // 2] for side in sides) > 0:
-            before, top, after = np.log(spectrum[at - 1 : at + 2] + 1e-30).tolist()
-            if top > max(before, after):
-                heights[at + (after - before) / (2 * (2 * top - before - after))] = top
-        if len(heights) == PEAKS_KEPT:
-            break
-    return list(heights)
-
-
-def _fundamental(peaks: list[float]) -> tuple[float, list[float]]:
-    """The frequency of which most peaks are multiples, and those peaks. It need not be a peak itself."""
-    rising = np.sort(peaks)
-    best, members = peaks[0], peaks[:1]
-    for guess in [*rising.tolist(), *np.diff(rising).tolist()]:
-        cycles, fitting = guess, []
-        for peak in rising.tolist() if guess >= LEAST_CYCLES else ():
-            if (multiple := round(peak / cycles)) and abs(peak - multiple * cycles) < min(0.5, 0.03 * cycles):
-                cycles = peak / multiple
-                fitting.append(peak)
-        if len(fitting) > len(members) and (len(fitting) >= 3 or guess in fitting):
-            best, members = cycles, fitting
-    return best, members
-
-
-def _sine_amplitudes(steps: NDArray[Any], cycles: float) -> NDArray[Any]:
+def _fit_sine(steps: NDArray[Any], cycles: float) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Each zone's amplitude, and the steps of its sine."""
     size = steps.shape[1]
     angles = 2 * np.pi * cycles / size * np.arange(size)
-    parts = [(steps * (_window(size) * part(angles))).sum(1) for part in (np.cos, np.sin)]
-    gain = math.sin(math.pi * cycles / size) * size / 2  # of the differences and the window
-    amplitudes: NDArray[Any] = np.hypot(*parts) / gain
-    return amplitudes
+    waves = np.array([np.cos(angles), np.sin(angles)], np.float32)
+    parts = (steps[:, None] * (waves * _window(size))).sum(2) * (4 / size)
+    gain = 2 * math.sin(math.pi * cycles / size)  # of taking steps
+    return np.hypot(*parts.T) / gain, (parts[..., None] * waves).sum(1)
 
 
 def _folded(steps: NDArray[Any], cycles: float) -> NDArray[Any]:
-    """Each zone's largest departure from its usual level, in the average over all turns."""
+    """(zones, slots) of the temperature along one turn, in the average over all turns."""
     size = steps.shape[1]
     slots = max(round(size / cycles), 2)
     slot = (np.arange(size) * cycles / size % 1 * slots).astype(np.intp)
     counts = np.maximum(np.bincount(slot, minlength=slots), 1)
     turn = np.array([np.bincount(slot, zone, slots) / counts for zone in steps])
-    turn = np.cumsum(turn - turn.mean(1, keepdims=True), axis=1)
-    departures: NDArray[Any] = abs(turn - np.median(turn, axis=1, keepdims=True)).max(1)
-    return departures
+    return np.cumsum(turn - turn.mean(1, keepdims=True), axis=1)

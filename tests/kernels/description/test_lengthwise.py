@@ -7,6 +7,7 @@ from pytest import approx
 from coilscan.kernels import Segmenter
 from coilscan.kernels.description.limits import Limit
 from coilscan.kernels.description.rolls import Roll
+from coilscan.kernels.description.spot_trains import Repeat, merge_repeats
 from coilscan.kernels.events import Spot
 from coilscan.simulators import SimOptions, simulate_coil
 from support.describing import describe, only, run, steady
@@ -56,6 +57,52 @@ def test_without_metres_the_period_is_in_scans():
     image = steady(3000) + np.sin(2 * np.pi * np.arange(3000) / 52)[:, None]
     [found] = only("periodic", run(image))
     assert (found.period, found.period_metres) == (approx(52, rel=0.01), None)
+
+
+def sine(period, amplitude, scans=9000):
+    return amplitude * np.sin(2 * np.pi * np.arange(scans) / period)[:, None]
+
+
+def noisy(image, width=24, noise=0.1):
+    return 600 + image + np.random.default_rng(0).normal(0, noise, (len(image), width))
+
+
+def findings(image):
+    return [(each.kind, each.period, each.amplitude) for each in only("periodic", run(image))]
+
+
+def like(kind, period, amplitude):
+    return kind, approx(period, rel=0.01), approx(amplitude, rel=0.15)
+
+
+@pytest.mark.parametrize("width", [1, 24])
+@pytest.mark.parametrize(("period", "amplitude"), [(9.1, 15), (18.7, 15), (55.9, 5), (189.5, 2), (512.2, 8)])
+def test_a_wave_in_quiet_whole_degrees_is_one_wave_and_holds_the_coil(period, amplitude, width):
+    image = noisy(sine(period, amplitude), width).round()
+    assert findings(image) == [like("wave", period, amplitude)]
+    assert run(image, {"periodic": Limit(high=0.8 * amplitude)})[-1].verdict == "hold"
+
+
+@pytest.mark.parametrize(("slow", "quick"), [(610, 230), (300, 37), (50, 25.4)])
+def test_a_deep_wave_is_not_hidden_by_a_quicker_one(slow, quick):
+    image = noisy(sine(slow, 8) + sine(quick, 4), noise=0.5)
+    assert findings(image) == [like("wave", slow, 8), like("wave", quick, 4)]
+
+
+def test_a_deep_wave_is_not_hidden_by_a_faint_sharp_mark():
+    image = noisy(sine(410, 8) + 1.5 * (np.arange(9000) % 73 < 5)[:, None], noise=1.0)
+    assert findings(image) == [like("wave", 410, 8), like("spots", 73, 1.5)]
+
+
+def test_a_lopsided_wave_is_a_wave_of_half_its_swing():
+    shape = sine(300, 5) + np.roll(sine(150, 1.5), 20) + sine(100, 0.5)
+    assert findings(noisy(shape)) == [like("wave", 300, np.ptp(shape) / 2)]
+
+
+def test_of_two_findings_with_one_period_the_deeper_stands():
+    spots, wave = (Repeat(*each, (0, 1), 0, 1000, 21) for each in [("spots", 50, 2), ("wave", 50.1, 9)])
+    assert merge_repeats([spots, wave]) == [wave]
+    assert merge_repeats([spots, wave._replace(amplitude=1)]) == [spots]
 
 
 def test_a_limit_raises_its_alarm_in_mid_coil_and_holds_the_coil():
