@@ -24,6 +24,10 @@ UNCUT_SHARE = 0.25
 """Cutting off a sharp mark's steps can make a wave. A real one has at least this share with no cutting."""
 GHOST_SCANS = 2.0
 """The even grid gives a wave false side peaks, of under (this / its period in scans)² of its height."""
+BLOCK_TURNS, MOST_BLOCKS = 2, 16
+"""To find where a wave is, it is measured in each pair of neighbouring blocks."""
+LONGEST_PART_SHARE = 0.75
+"""A wave on more of the strip than this is measured well enough on all of it."""
 _WILD_CELSIUS = 1e6
 
 
@@ -43,25 +47,26 @@ def find_waves(places: NDArray[Any], zones: NDArray[Any]) -> list[Repeat]:
     peaks, found = find_peaks(spectra, size), []
     while peaks:
         cycles, harmonics, sharp = next_family(peaks)
-        highest = max(map(peaks.pop, harmonics))
-        (amplitudes, sine), (uncut, _) = _fit_sine(smooth, cycles), _fit_sine(steps, cycles)
+        highest = max(harmonics, key=peaks.__getitem__)
+        # A mark that is shorter than a scan scatters weaker peaks all over. So does one that begins or ends.
+        rate, (start, stop) = cycles / size, _stretch_of(smooth, highest)
+        ghosts = peaks[highest] * (1.0 if sharp or stop - start < size else (GHOST_SCANS * rate) ** 2)
+        peaks = {each: height for each, height in peaks.items() if each not in harmonics}
+        own = steps[:, start:stop]
+        (amplitudes, sine), (uncut, _) = _fit_sine(smooth[:, start:stop], rate), _fit_sine(own, rate)
         if not sharp and uncut.max() < UNCUT_SHARE * amplitudes.max():
             continue
         if len(harmonics) >= 3:
-            turn = _folded(steps, cycles)
+            turn = _folded(own, rate)
             amplitudes = abs(turn - np.median(turn, 1)[:, None]).max(1) if sharp else np.ptp(turn, 1) / 2
-        if amplitudes.max() >= LEAST_AMPLITUDE_CELSIUS:
-            strong = np.flatnonzero(amplitudes >= amplitudes.max() / 2)
+        if (amplitude := float(amplitudes.max())) >= LEAST_AMPLITUDE_CELSIUS:
+            strong = np.flatnonzero(amplitudes >= amplitude / 2)
             across = int(strong[0]) / len(steps), (int(strong[-1]) + 1) / len(steps)
-            extent = float(places[0]), float(places[-1])
-            kind = "spots" if sharp else "wave"
-            found.append(
-                Repeat(kind, length / cycles, float(amplitudes.max()), across, *extent, round(cycles))
-            )
-            # A mark that is shorter than a scan scatters weaker peaks all over.
-            ghosts = highest * (1.0 if sharp else (GHOST_SCANS * cycles / size) ** 2)
+            extent = np.interp((start, stop), (0, size), places[[0, -1]]).tolist()
+            kind, repeats = "spots" if sharp else "wave", round(rate * (stop - start))
+            found.append(Repeat(kind, length / cycles, amplitude, across, extent[0], extent[1], repeats))
             peaks = {each: height for each, height in peaks.items() if height > ghosts}
-            steps -= sine
+            own -= sine
     return found
 
 
@@ -114,21 +119,38 @@ def _at(zones: NDArray[Any], scan: int, part: np.float32, zone: int) -> float:
     return before + (zones[np.uintp(scan + 1), zone] - before) * part  # type: ignore[no-any-return]
 
 
-def _fit_sine(steps: NDArray[Any], cycles: float) -> tuple[NDArray[Any], NDArray[Any]]:
+def _sines(points: int, rate: float) -> NDArray[np.float32]:
+    """A cosine and a sine, with `rate` turns for each point."""
+    angles = 2 * np.pi * rate * np.arange(points)
+    return np.array([np.cos(angles), np.sin(angles)], np.float32)
+
+
+def _stretch_of(steps: NDArray[Any], cycles: float) -> tuple[int, int]:
+    """The points that hold a wave, if it keeps to one part of the strip. Otherwise all of them."""
+    size, count = steps.shape[1], min(max(int(cycles / BLOCK_TURNS), 2), MOST_BLOCKS)
+    block = size // count
+    products = steps[:, None, : count * block] * _sines(count * block, cycles / size)
+    blocks, window = products.reshape(len(steps), 2, count, block), _window(2 * block)
+    pairs = (blocks[:, :, :-1] * window[:block] + blocks[:, :, 1:] * window[block:]).sum(3)
+    heights = np.hypot(pairs[:, 0], pairs[:, 1]).max(0)
+    high = np.flatnonzero(heights >= heights.max() / 2).tolist()
+    if high[-1] - high[0] >= len(high) or len(high) > LONGEST_PART_SHARE * len(heights):
+        return 0, size
+    return high[0] * block, size if high[-1] + 2 == count else (high[-1] + 2) * block
+
+
+def _fit_sine(steps: NDArray[Any], rate: float) -> tuple[NDArray[Any], NDArray[Any]]:
     """Each zone's amplitude, and the steps of its sine."""
-    size = steps.shape[1]
-    angles = 2 * np.pi * cycles / size * np.arange(size)
-    waves = np.array([np.cos(angles), np.sin(angles)], np.float32)
-    parts = (steps[:, None] * (waves * _window(size))).sum(2) * (4 / size)
-    gain = 2 * math.sin(math.pi * cycles / size)  # of taking steps
-    return np.hypot(*parts.T) / gain, (parts[..., None] * waves).sum(1)
+    size, sines = steps.shape[1], _sines(steps.shape[1], rate)
+    parts = (steps[:, None] * (sines * _window(size))).sum(2) * (4 / size)
+    gain = 2 * math.sin(math.pi * rate)  # of taking steps
+    return np.hypot(*parts.T) / gain, (parts[..., None] * sines).sum(1)
 
 
-def _folded(steps: NDArray[Any], cycles: float) -> NDArray[Any]:
+def _folded(steps: NDArray[Any], rate: float) -> NDArray[Any]:
     """(zones, slots) of the temperature along one turn, in the average over all turns."""
-    size = steps.shape[1]
-    slots = max(round(size / cycles), 2)
-    slot = (np.arange(size) * cycles / size % 1 * slots).astype(np.intp)
+    slots = max(round(1 / rate), 2)
+    slot = (np.arange(steps.shape[1]) * rate % 1 * slots).astype(np.intp)
     counts = np.maximum(np.bincount(slot, minlength=slots), 1)
     turn = np.array([np.bincount(slot, zone, slots) / counts for zone in steps])
     return np.cumsum(turn - turn.mean(1, keepdims=True), axis=1)

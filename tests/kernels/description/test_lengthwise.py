@@ -94,6 +94,17 @@ def test_a_deep_wave_is_not_hidden_by_a_faint_sharp_mark():
     assert findings(image) == [like("wave", 410, 8), like("spots", 73, 1.5)]
 
 
+@pytest.mark.parametrize(("start", "stop"), [(0, 4000), (4000, 8000), (8000, 12_000)])
+def test_a_wave_on_a_part_of_the_coil_has_its_depth_and_its_place(start, stop):
+    wave = np.zeros((12_000, 1))
+    wave[start:stop] = sine(310, 8, stop - start)
+    events = run(noisy(wave, noise=1.0), {"periodic": Limit(high=6)})
+    [found] = only("periodic", events)
+    assert (found.kind, found.period, found.amplitude) == like("wave", 310, 8)
+    assert (found.start, found.stop) == approx((start, stop), abs=1000)
+    assert events[-1].verdict == "hold"
+
+
 def test_a_lopsided_wave_is_a_wave_of_half_its_swing():
     shape = sine(300, 5) + np.roll(sine(150, 1.5), 20) + sine(100, 0.5)
     assert findings(noisy(shape)) == [like("wave", 300, np.ptp(shape) / 2)]
