@@ -39,9 +39,9 @@ def find_peaks(spectra: NDArray[Any], size: int) -> dict[float, float]:
     possible &= power[rows, bins] > power[rows, bins - 1]
     rows, bins = rows[possible], bins[possible]
     amplitudes = np.sqrt(power[rows, bins]) / np.sin(np.pi / size * bins)
-    ranked = sorted(zip(amplitudes.tolist(), rows.tolist(), bins.tolist(), strict=True), reverse=True)
+    ranked = np.argsort(amplitudes, kind="stable")[::-1][:_TESTED]
     heights: dict[float, float] = {}
-    for height, row, at in ranked[:_TESTED]:
+    for height, row, at in zip(*(each[ranked].tolist() for each in (amplitudes, rows, bins)), strict=True):
         if any(abs(at - old) < 3 for old in heights):
             continue
         spectrum = power[row]
