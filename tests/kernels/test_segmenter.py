@@ -1,4 +1,5 @@
 import copy
+import gc
 import math
 import tracemalloc
 
@@ -169,6 +170,7 @@ def test_memory_is_flat():
         segmenter.feed(image)
     tracemalloc.start()
     edges = sum(len(of_kind(segmenter.feed(image), "edge")) for _ in range(40))
+    gc.collect()  # Python's free lists count as held, and their size depends on the tests before
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert edges == 80
