@@ -1,4 +1,3 @@
-import gc
 import tracemalloc
 
 import numpy as np
@@ -142,7 +141,6 @@ def test_a_coil_of_500_000_scans_takes_bounded_memory():
         if part == 10:
             tracemalloc.start()
         segmenter.feed(image + part / 10, (np.arange(10_000) + part * 10_000) * 0.2)
-    gc.collect()  # it empties Python's free lists, which count as held
     held = tracemalloc.get_traced_memory()[0] - segmenter.trace.nbytes
     tracemalloc.stop()
     events = segmenter.close()
