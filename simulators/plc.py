@@ -60,7 +60,8 @@ class Plc:
         self.url = f"opc.tcp://{HOST}:{port}"
         self._nodes: dict[str, Any] = {}
         self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._loop.run_forever, name="plc", daemon=True).start()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="plc", daemon=True)
+        self._thread.start()
         self._call(self._build(certificate, key))
 
     def __enter__(self) -> Self:
@@ -71,6 +72,8 @@ class Plc:
         self.stop()
         self._call(_end_other_tasks())
         self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
 
     def start(self) -> None:
         self._call(self._server.start())

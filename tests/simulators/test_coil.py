@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -129,13 +130,14 @@ def test_experts_scatter_more_on_gradual_edges_miss_weak_ones_and_add_some():
     change_share=st.none() | st.floats(0, 0.1),
     strengths=st.dictionaries(st.sampled_from(sorted(DISTURBANCES)), st.sampled_from([0, 1])),
 )
-@pytest.mark.filterwarnings("error")
 def test_any_size_and_strength_gives_a_consistent_coil(scans, width, seed, change_share, strengths):
     changes = None if change_share is None else int(scans * change_share)
     extremes = {name: share * min(DISTURBANCES[name].most, 100) for name, share in strengths.items()}
-    coil = simulate_coil(
-        SimOptions(seed=seed, scans=scans, width=width, changes=changes, preset="harsh", **extremes)
-    )
+    # Not pytest's mark, which would fail this test for what another left to the garbage collector.
+    with warnings.catch_warnings(action="error"):
+        coil = simulate_coil(
+            SimOptions(seed=seed, scans=scans, width=width, changes=changes, preset="harsh", **extremes)
+        )
     head, tail = coil.body
     assert coil.image.shape == (len(coil.metres), width)
     assert not np.isinf(coil.image).any()

@@ -41,18 +41,16 @@ class OpcUaClient:
         self._units: dict[str, str | None] = {}
         self._heard: set[Any] = set()
         self._ended: str | None = None
-        self._loop = asyncio.new_event_loop()
         try:
-            self._loop.run_until_complete(self._client())
+            asyncio.run(self._client())
         except (ValueError, TypeError, IndexError, x509.ExtensionNotFound):
             raise InputError(
                 "[inputs] opcua: certificate must have a URI, key must have no password, and trust must be "
                 "the server's certificate"
             ) from None
+        self._loop = asyncio.new_event_loop()
         self._task = self._loop.create_task(self._run())
-        self._thread = threading.Thread(
-            target=self._loop.run_until_complete, args=[self._task], name="opcua input", daemon=True
-        )
+        self._thread = threading.Thread(target=self._run_loop, name="opcua input", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
@@ -92,6 +90,11 @@ class OpcUaClient:
             names = ours.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
             client.application_uri = names.get_values_for_type(x509.UniformResourceIdentifier)[0]
         return client
+
+    def _run_loop(self) -> None:
+        """The runner ends the library's own tasks, and closes the loop."""
+        with asyncio.Runner(loop_factory=lambda: self._loop):
+            self._loop.run_until_complete(self._task)
 
     async def _run(self) -> None:
         with contextlib.suppress(asyncio.CancelledError):

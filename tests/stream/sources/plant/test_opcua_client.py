@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import time
 
@@ -50,3 +51,13 @@ def test_a_plc_with_a_login_is_read_with_the_right_password_only(tmp_path, encry
         wait_for(Server(plc.url, "line", right, *files), "4711")
         assert "guess" not in wait_for(Server(plc.url, "line", wrong, *files), "BadUserAccessDenied")
         wait_for(Server(plc.url, None, None, *files), "BadIdentityTokenRejected")
+
+
+def test_no_event_loop_is_left_open(monkeypatch):
+    loops, make = [], asyncio.new_event_loop
+    monkeypatch.setattr(asyncio, "new_event_loop", lambda: loops.append(make()) or loops[-1])
+    with Plc(free_port()) as plc:
+        plc.set(CoilId="4711")
+        wait_for(Server(plc.url), "4711")
+    assert len(loops) == 2
+    wait_until(lambda: all(loop.is_closed() for loop in loops))
