@@ -60,7 +60,7 @@ class Plc:
         self.url = f"opc.tcp://{HOST}:{port}"
         self._nodes: dict[str, Any] = {}
         self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, name="plc", daemon=True)
+        self._thread = threading.Thread(target=self._run_loop, name="plc", daemon=True)
         self._thread.start()
         self._call(self._build(certificate, key))
 
@@ -70,10 +70,8 @@ class Plc:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
-        self._call(_end_other_tasks())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
-        self._loop.close()
 
     def start(self) -> None:
         self._call(self._server.start())
@@ -85,6 +83,11 @@ class Plc:
     def set(self, **values: str | float | bool | None) -> None:
         """None gives a tag a bad quality."""
         self._call(self._write(values))
+
+    def _run_loop(self) -> None:
+        """The runner ends the sessions that the server keeps for vanished clients, and closes the loop."""
+        with asyncio.Runner(loop_factory=lambda: self._loop):
+            self._loop.run_forever()
 
     def _call(self, work: Coroutine[Any, Any, None]) -> None:
         asyncio.run_coroutine_threadsafe(work, self._loop).result()
@@ -117,14 +120,6 @@ class Plc:
             if value is not None:
                 data = ua.DataValue(ua.Variant(type(TAGS[name])(value)))
             await self._server.write_attribute_value(self._nodes[name].nodeid, data)
-
-
-async def _end_other_tasks() -> None:
-    """The server keeps the sessions of clients that vanished."""
-    others = asyncio.all_tasks() - {asyncio.current_task()}
-    for task in others:
-        task.cancel()
-    await asyncio.gather(*others, return_exceptions=True)
 
 
 def _coils(plc: Plc, scans: int) -> Iterator[NDArray[Any]]:
